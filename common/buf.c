@@ -1,0 +1,88 @@
+#include "common/buf.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static int reserve(struct buf *buf, size_t more)
+{
+    if (buf->full || more > buf->max - buf->len) {
+        buf->full = true;
+        return -1;
+    }
+    if (buf->data && buf->len + more < buf->capacity)
+        return 0;
+
+    /* Not realloc, which could leave a copy behind. */
+    size_t capacity = 2 * buf->len + more + 64;
+    char *data = xcalloc(1, capacity);
+    if (buf->data)
+        memcpy(data, buf->data, buf->len);
+    free_wiped(buf->data);
+    buf->data = data;
+    buf->capacity = capacity;
+    return 0;
+}
+
+int buf_add(struct buf *buf, const void *bytes, size_t len)
+{
+    if (reserve(buf, len) < 0)
+        return -1;
+    if (len > 0)
+        memcpy(buf->data + buf->len, bytes, len);
+    buf->len += len;
+    buf->data[buf->len] = '\0';
+    return 0;
+}
+
+int buf_add_text(struct buf *buf, const char *text)
+{
+    return buf_add(buf, text, strlen(text));
+}
+
+int buf_add_char(struct buf *buf, char c)
+{
+    return buf_add(buf, &c, 1);
+}
+
+int buf_printf(struct buf *buf, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int len = vsnprintf(NULL, 0, format, args);
+    va_end(args);
+    if (reserve(buf, len < 0 ? SIZE_MAX : (size_t)len) < 0)
+        return -1;
+
+    va_start(args, format);
+    (void)vsnprintf(buf->data + buf->len, (size_t)len + 1, format, args);
+    va_end(args);
+    buf->len += (size_t)len;
+    return 0;
+}
+
+const char *buf_text(const struct buf *buf)
+{
+    return buf->data ? buf->data : "";
+}
+
+void buf_truncate(struct buf *buf, size_t len)
+{
+    if (len >= buf->len)
+        return;
+    explicit_bzero(buf->data + len, buf->len - len);
+    buf->len = len;
+}
+
+void buf_consume(struct buf *buf, size_t len)
+{
+    size_t rest = len < buf->len ? buf->len - len : 0;
+    if (rest > 0)
+        memmove(buf->data, buf->data + len, rest);
+    buf_truncate(buf, rest);
+}
+
+void buf_clear(struct buf *buf)
+{
+    free_wiped(buf->data);
+    *buf = BUF(buf->max);
+}

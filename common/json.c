@@ -1,0 +1,119 @@
+#include "common/json.h"
+
+#include "common/io.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define FILE_MAX (64 * MIB)
+
+static void *allocate(size_t size)
+{
+    return xreallocarray(NULL, size, 1);
+}
+
+void json_setup(void)
+{
+    json_set_alloc_funcs(allocate, free_wiped);
+}
+
+const char *json_text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+const char *json_text_or(const json_t *object, const char *key, const char *otherwise)
+{
+    const char *text = json_text_at(object, key);
+    return text ? text : otherwise;
+}
+
+int64_t json_number_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+bool json_flag_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_true(value);
+}
+
+json_t *json_list_made(json_t *object, const char *key)
+{
+    if (!json_is_array(json_object_get(object, key)))
+        json_object_set_new(object, key, json_array());
+    return json_object_get(object, key);
+}
+
+json_t *json_object_made(json_t *object, const char *key)
+{
+    if (!json_is_object(json_object_get(object, key)))
+        json_object_set_new(object, key, json_object());
+    return json_object_get(object, key);
+}
+
+json_t *json_printable(const char *text)
+{
+    AUTO_FREE char *safe = text_printable(text, strlen(text));
+    return json_string(safe);
+}
+
+json_t *json_bytes(const char *text)
+{
+    return json_string_nocheck(text);
+}
+
+bool json_list_has(const json_t *list, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (text_equal(json_string_value(json_array_get(list, i)), text))
+            return true;
+    return false;
+}
+
+void json_list_add(json_t *list, const char *text)
+{
+    if (!json_list_has(list, text))
+        json_array_append_new(list, json_bytes(text));
+}
+
+static int add_piece(const char *piece, size_t len, void *buf)
+{
+    return buf_add(buf, piece, len);
+}
+
+int json_add_line(struct buf *buf, const json_t *value)
+{
+    if (json_dump_callback(value, add_piece, buf, JSON_COMPACT | JSON_ENCODE_ANY) < 0)
+        return -1;
+    return buf_add_char(buf, '\n');
+}
+
+json_t *json_parse_object(const char *text, size_t len)
+{
+    json_auto_t *value = json_loadb(text, len, JSON_REJECT_DUPLICATES, NULL);
+    return json_is_object(value) ? TAKE(value) : NULL;
+}
+
+json_t *json_read_file(int dir, const char *name, size_t max)
+{
+    AUTO_BUF struct buf content = BUF(max);
+    if (read_file_no_links(dir, name, &content) < 0)
+        return NULL;
+    json_t *value = json_parse_object(buf_text(&content), content.len);
+    if (!value)
+        errno = EBADMSG;
+    return value;
+}
+
+int json_write_file(int dir, const char *name, const json_t *value)
+{
+    AUTO_BUF struct buf content = BUF(FILE_MAX);
+    if (json_add_line(&content, value) < 0) {
+        errno = content.full ? EFBIG : EILSEQ;
+        return -1;
+    }
+    return replace_file(dir, name, 0600, content.data, content.len);
+}

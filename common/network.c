@@ -1,0 +1,92 @@
+#include "common/network.h"
+
+#include "common/address.h"
+#include "common/text.h"
+
+#include <string.h>
+
+#define PORT_PROXY_DEFAULT 1080 /* As in curl. */
+
+const char *network_allowed_by(const json_t *network, const struct endpoint *target)
+{
+    if (endpoint_is_metadata(target))
+        return NULL;
+    JSON_EACH (entry, json_object_get(network, "allow")) {
+        struct endpoint pattern;
+        if (endpoint_pattern_parse(json_text_or(entry, "pattern", ""), &pattern) == 0 &&
+            endpoint_pattern_covers(&pattern, target))
+            return json_text_at(entry, "rule");
+    }
+
+    bool web = target->port == PORT_HTTPS || target->port == PORT_HTTP;
+    bool public = !target->is_address || address_classify(&target->address, target->port) == ADDRESS_PUBLIC;
+    return web && public && json_flag_at(network, "allow_any") ? NETWORK_RULE_ANY : NULL;
+}
+
+bool network_redirect(const json_t *network, const struct endpoint *target, struct endpoint *instead)
+{
+    const char *text = json_text_at(json_object_get(network, "connect_to"), endpoint_format(target, 0).text);
+    return text && endpoint_parse(text, strlen(text), instead) == 0;
+}
+
+/* ADDRESS/BITS */
+static bool in_block(const char *entry, const struct endpoint *target)
+{
+    int len = (int)strcspn(entry, "/");
+    bool v6 = strchr(entry, ':');
+    AUTO_FREE char *first = xasprintf(v6 ? "[%.*s]" : "%.*s", len, entry);
+    struct endpoint block;
+    uint64_t bits = v6 ? 128 : 32;
+    if (endpoint_parse(first, strlen(first), &block) < 0 || !block.is_address || !target->is_address ||
+        (entry[len] && text_to_number(entry + len + 1, bits, &bits) < 0))
+        return false;
+    for (uint64_t i = 0; i < bits + (v6 ? 0 : 96); i++)
+        if ((block.address.s6_addr[i / 8] ^ target->address.s6_addr[i / 8]) & (0x80 >> (i % 8)))
+            return false;
+    return true;
+}
+
+static bool bypasses_proxy(const char *entry, const struct endpoint *target)
+{
+    if (text_equal(entry, "*") || in_block(entry, target))
+        return true;
+    struct endpoint domain;
+    entry += strspn(entry, "*.");
+    if (endpoint_parse(entry, strlen(entry), &domain) < 0 || (domain.port && domain.port != target->port))
+        return false;
+    AUTO_FREE char *suffix = xasprintf(".%s", domain.host);
+    return text_equal(target->host, domain.host) ||
+           (!target->is_address && text_ends_with(target->host, suffix));
+}
+
+const char *network_proxy_for(const json_t *network, const struct endpoint *target)
+{
+    struct endpoint instead;
+    if (network_redirect(network, target, &instead) ||
+        (target->is_address && address_classify(&target->address, target->port) == ADDRESS_LOOPBACK))
+        return NULL;
+
+    AUTO_FREE char *entries = xstrdup(json_text_or(network, "no_proxy", ""));
+    char *rest = NULL;
+    for (char *entry = strtok_r(entries, ", ", &rest); entry; entry = strtok_r(NULL, ", ", &rest))
+        if (bypasses_proxy(entry, target))
+            return NULL;
+    return json_text_at(json_object_get(network, "proxy"), target->port == PORT_HTTP ? "http" : "https");
+}
+
+int network_parse_proxy(const char *url, struct endpoint *proxy, const char **login, size_t *login_len)
+{
+    const char *start = strstr(url, "://") ? text_after(url, "http://") : url;
+    if (!start || text_has_control(url, strlen(url)))
+        return -1;
+    const char *at = strrchr(start, '@');
+    const char *host = at ? at + 1 : start;
+    size_t len = strcspn(host, "/");
+    if (endpoint_parse(host, len, proxy) < 0 || strlen(host + len) > 1 || endpoint_is_metadata(proxy))
+        return -1;
+    if (proxy->port == 0)
+        proxy->port = PORT_PROXY_DEFAULT;
+    *login = start;
+    *login_len = at ? (size_t)(at - start) : 0;
+    return 0;
+}

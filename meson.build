@@ -1,0 +1,58 @@
+project(
+  'stint',
+  'c',
+  version: '0.1.0',
+  license: 'ISC',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c11', 'warning_level=3', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+sanitized = get_option('b_sanitize') != 'none'
+private_dir = get_option('libexecdir') / 'stint'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-DSTINT_VERSION="@0@"'.format(meson.project_version()),
+  '-DSTINT_BINDIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
+  '-DSTINT_PRIVATE_DIR="@0@"'.format(get_option('prefix') / private_dir),
+  cc.get_supported_arguments(
+    '-Wconversion',
+    '-Wformat=2',
+    '-Wimplicit-fallthrough',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+    '-Wwrite-strings',
+    '-fcf-protection=full',
+    '-fno-delete-null-pointer-checks',
+    '-fstack-clash-protection',
+    '-fstack-protector-strong',
+    '-ffunction-sections',
+  ),
+  language: 'c',
+)
+if sanitized
+  add_project_arguments('-fno-sanitize-recover=all', language: 'c')
+elif get_option('optimization') != '0'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments(
+  cc.get_supported_link_arguments('-Wl,-z,relro', '-Wl,-z,now', '-Wl,-z,noexecstack', '-Wl,--gc-sections'),
+  language: 'c',
+)
+
+top = include_directories('.')
+jansson = dependency('jansson', version: '>= 2.13')
+openssl = dependency('openssl', version: '>= 3.0')
+libevent = dependency('libevent_core', version: '>= 2.1')
+seccomp = dependency('libseccomp', version: '>= 2.5')
+
+subdir('common')
+
+if get_option('tests')
+  subdir('tests')
+endif
