@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# The three builds: build/ and build-asan/ for tests, build-release/ for installing.
+
+# configure DIR OPTION...: after the first time, ninja itself notices changes to the meson files.
+configure() {
+    local dir=$1
+    shift
+    [[ -f $dir/build.ninja ]] || locked "$dir" meson setup "$dir" "$@"
+}
+
+# build DIR
+build() {
+    local options=(-Dwerror=true -Dtests=true)
+    [[ $1 != build-asan ]] || options+=('-Db_sanitize=address,undefined')
+    configure "$1" "${options[@]}"
+    locked "$1" ninja -C "$1"
+}
+
+# unit_tests DIR
+unit_tests() {
+    locked "$1" meson test -C "$1" --print-errorlogs
+}
+
+# can_create PATH: whether the caller may write PATH, or the nearest folder above it that exists.
+can_create() {
+    local path=$1
+    while [[ ! -e $path ]]; do
+        path=$(dirname "$path")
+    done
+    [[ -w $path ]]
+}
+
+# install_release PREFIX
+install_release() {
+    local prefix=$1 dir=build-release install
+    configure "$dir" --buildtype=release
+    meson configure "$dir" --prefix "$prefix"
+    locked "$dir" ninja -C "$dir"
+
+    apparmor_get_consent "$prefix/bin/stint"
+    install=(meson install -C "$dir" --no-rebuild)
+    if can_create "$prefix/bin" && can_create "$prefix/libexec/stint" && can_create "$prefix/share"; then
+        "${install[@]}"
+    else
+        as_root "${install[@]}"
+    fi
+    apparmor_install "$prefix/bin/stint"
+    say "installed $prefix/bin/stint"
+}

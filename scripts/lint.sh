@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# Formatters and linters. Without file names they take the whole checkout.
+
+# Versions of the clang tools disagree about layout and findings; 14 is the one that counts.
+clang_tool() {
+    if have "$1-14"; then
+        echo "$1-14"
+    else
+        say "$1-14 is not installed, so results may differ from CI's"
+        echo "$1"
+    fi
+}
+
+all_files() {
+    find . \( -name .git -o -path './build*' -o -name '.*cache' \) -prune -o -type f -printf '%P\n' | sort
+}
+
+# sort_files [FILE...]: fills C_FILES, C_SOURCES, PYTHON_FILES, TYPED_FILES and SHELL_FILES.
+sort_files() {
+    local file files=()
+    C_FILES=() C_SOURCES=() PYTHON_FILES=() TYPED_FILES=() SHELL_FILES=()
+    for file in "$@"; do
+        [[ -f $file ]] || die "$file is not a file; name files from the top of the checkout"
+        files+=("$(realpath --relative-to=. -- "$file")")
+    done
+    (($#)) || mapfile -t files < <(all_files)
+    for file in "${files[@]}"; do
+        case $file in
+        *.c) C_FILES+=("$file") C_SOURCES+=("$file") ;;
+        *.h) C_FILES+=("$file") ;;
+        tests/standins/*.py | tests/bench/*.py | tests/demo/*.py) PYTHON_FILES+=("$file") TYPED_FILES+=("$file") ;;
+        *.py) PYTHON_FILES+=("$file") ;;
+        *.sh) SHELL_FILES+=("$file") ;;
+        *) if head -n 1 "$file" | grep -Eqa '^#!.*\b(ba)?sh\b'; then SHELL_FILES+=("$file"); fi ;;
+        esac
+    done
+}
+
+lint_format() {
+    "$(clang_tool clang-format)" --dry-run --Werror "$@"
+}
+
+lint_tidy() {
+    # The build supplies each file's compiler flags, and generated headers.
+    build build >&2 || return
+    printf '%s\0' "$@" |
+        xargs -0 -n 1 -P "$(nproc)" "$(clang_tool clang-tidy)" -p build --quiet \
+            --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+}
+
+lint_flake8() {
+    "$PYTHON" -m flake8 "$@"
+}
+
+lint_mypy() {
+    "$PYTHON" -m mypy "$@"
+}
+
+lint_shellcheck() {
+    shellcheck --external-sources "$@"
+}
+
+# run_linter NAME FILE...: adds NAME to FAILED if it finds something.
+run_linter() {
+    (($# > 1)) || return 0
+    say "$1: $(($# - 1)) files"
+    "lint_${1#clang-}" "${@:2}" || FAILED+=("$1")
+}
+
+cmd_lint() {
+    FAILED=()
+    sort_files "$@"
+    run_linter clang-format "${C_FILES[@]}"
+    run_linter clang-tidy "${C_SOURCES[@]}"
+    run_linter flake8 "${PYTHON_FILES[@]}"
+    run_linter mypy "${TYPED_FILES[@]}"
+    run_linter shellcheck "${SHELL_FILES[@]}"
+    ((${#FAILED[@]} == 0)) || die "failed: ${FAILED[*]}"
+}
+
+cmd_format() {
+    sort_files "$@"
+    ((${#C_FILES[@]} == 0)) || "$(clang_tool clang-format)" -i "${C_FILES[@]}"
+}

@@ -1,0 +1,90 @@
+# shellcheck shell=bash
+# Runs tests against an installed copy in a temporary folder. The checkout may be out of the test account's
+# reach, and stint refuses to run from a folder that a sandbox could write.
+
+STAGE=
+STAGE_BUILD=
+
+if ((EUID == 0)); then
+    TEST_USER=stint-test
+else
+    TEST_USER=$(id -un)
+fi
+
+ensure_test_user() {
+    id "$TEST_USER" &>/dev/null && return
+    say "creating the system account $TEST_USER, to run tests without privileges"
+    # Another ./dev may be doing the same.
+    as_root useradd --system --user-group --no-create-home --home-dir /nonexistent --shell /bin/sh \
+        "$TEST_USER" || id "$TEST_USER" >/dev/null
+}
+
+# stage BUILD_DIR
+stage() {
+    local item
+    ensure_test_user
+    trap unstage EXIT
+    # Not TMPDIR, which may be private to the caller, or too long for the path of a Unix socket.
+    STAGE=$(realpath "$(mktemp -d /tmp/stint.XXXXXX)")
+    STAGE_BUILD=$1
+    locked "$1" meson install -C "$1" --no-rebuild --quiet --destdir "$STAGE"
+    for item in tests docs README.md setup.cfg; do
+        [[ ! -e $item ]] || cp -R "$item" "$STAGE/"
+    done
+    # A profile for the system's own bwrap would lift the restriction for everybody.
+    install -D "$(command -v bwrap)" "$STAGE/tools/bwrap"
+    chmod -R a+rX "$STAGE"
+
+    apparmor_get_consent "$STAGE/usr/local/bin/stint" "$STAGE/tools/bwrap"
+    apparmor_load_temporary "$STAGE/usr/local/bin/stint" "$STAGE/tools/bwrap"
+}
+
+unstage() {
+    [[ -n $STAGE ]] || return 0
+    # While a profile is loaded the folder must stay, or anybody could put a program at its path.
+    apparmor_unload_temporary || die "could not unload an AppArmor profile, so $STAGE is left in place"
+    if [[ -e $STAGE/root ]]; then
+        as_root rm -rf --one-file-system "$STAGE"
+    else
+        # Tests leave folders without permissions behind.
+        ((EUID == 0)) || chmod -R u+rwX "$STAGE"
+        rm -rf --one-file-system "$STAGE"
+    fi
+    STAGE=
+}
+
+# stage_command USER SCRATCH_DIR: sets COMMAND to the words that start a program in a minimal environment.
+stage_command() {
+    COMMAND=(
+        env -i -C "$STAGE" "PATH=$SYSTEM_PATH" "HOME=$2/home" "USER=$1" "LOGNAME=$1" SHELL=/bin/sh
+        LANG=C.UTF-8 "PYTHONPATH=$STAGE/tests" PYTHONDONTWRITEBYTECODE=1 "PYTEST_DEBUG_TEMPROOT=$2"
+        "STINT_TEST_TOOLS=$STINT_TEST_TOOLS" "STINT_TEST_BIN=$STAGE/usr/local/bin"
+        "STINT_TEST_BWRAP=$STAGE/tools/bwrap" ${CI:+"CI=$CI"} ${TERM:+"TERM=$TERM"}
+    )
+    [[ $STAGE_BUILD != build-asan ]] || COMMAND+=(STINT_TEST_SANITIZED=1)
+}
+
+in_stage_as_user() {
+    local group drop=()
+    group=$(id -g "$TEST_USER")
+    ((EUID != 0)) || drop=(setpriv --reuid "$TEST_USER" --regid "$group" --init-groups)
+    install -d -o "$TEST_USER" -g "$group" "$STAGE/user" "$STAGE/user/home" || return
+    stage_command "$TEST_USER" "$STAGE/user"
+    "${drop[@]}" "${COMMAND[@]}" "$@"
+}
+
+in_stage_as_root() {
+    as_root install -d "$STAGE/root" "$STAGE/root/home" || return
+    stage_command root "$STAGE/root"
+    as_root "${COMMAND[@]}" "STINT_TEST_USER=$TEST_USER" "$@"
+}
+
+# pytest_round e2e|root [PYTEST ARGS]: pytest takes the whole folder only if the arguments name no tests.
+pytest_round() {
+    local runner=in_stage_as_user
+    [[ $1 != root ]] || runner=in_stage_as_root
+    # Without the folder, pytest would fall back on every test that it can find.
+    [[ -d $STAGE/tests/$1 ]] || die "there is no tests/$1"
+    say "tests/$1 against $STAGE_BUILD"
+    "$runner" "$PYTHON" -m pytest -n 4 -rsfE -o "testpaths=tests/$1" "${@:2}"
+}
