@@ -1,0 +1,72 @@
+"""A repository on the forge: a real bare one, and what the API says about it."""
+
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+GIT_ENV = {
+    "PATH": "/usr/local/bin:/usr/bin:/bin",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_GLOBAL": "/dev/null",
+}
+
+
+@dataclass(eq=False)
+class Repo:
+    id: int
+    host: str
+    full_name: str
+    path: Path
+    private: bool
+    installed: bool
+    default_branch: str = "main"
+    former_names: list[str] = field(default_factory=list)
+
+    @property
+    def owner(self) -> str:
+        return self.full_name.split("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.full_name.split("/")[1]
+
+    @property
+    def url(self) -> str:
+        return f"https://{self.host}/{self.full_name}.git"
+
+    def create(self) -> None:
+        self.path.mkdir(parents=True)
+        self.git("init", "--bare", "--template=", f"--initial-branch={self.default_branch}")
+        self.commit({"README.md": f"# {self.name}\n"}, message="First commit")
+
+    def git(self, *arguments: str, stdin: bytes = b"") -> str:
+        """Runs git in the bare repository, past every check of the forge."""
+        command = ["git", f"--git-dir={self.path}", *arguments]
+        done = subprocess.run(command, input=stdin, env=GIT_ENV, cwd="/", stdout=subprocess.PIPE, check=True)
+        return done.stdout.decode().strip()
+
+    def ref(self, name: str) -> str | None:
+        """The id that a branch, or a full ref name, points to."""
+        try:
+            return self.git("rev-parse", "--verify", "--quiet", _full_ref(name))
+        except subprocess.CalledProcessError:
+            return None
+
+    def commit(self, files: dict[str, str], *, branch: str | None = None, message: str = "Change") -> str:
+        """Commits as somebody else would. A new branch starts from the default one."""
+
+        def data(text: str) -> str:
+            return f"data {len(text.encode())}\n{text}\n"
+
+        ref = _full_ref(branch or self.default_branch)
+        parent = self.ref(ref) or self.ref(self.default_branch)
+        script = f"commit {ref}\ncommitter Forge <forge@example.test> now\n{data(message)}"
+        if parent:
+            script += f"from {parent}\n"
+        script += "".join(f"M 100644 inline {path}\n{data(text)}" for path, text in files.items())
+        self.git("fast-import", "--quiet", "--date-format=now", stdin=script.encode())
+        return self.git("rev-parse", ref)
+
+
+def _full_ref(name: str) -> str:
+    return name if name.startswith("refs/") else f"refs/heads/{name}"
