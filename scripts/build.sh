@@ -43,6 +43,8 @@ install_release() {
         "${install[@]}"
     else
         as_root "${install[@]}"
+        # It now belongs to root, which would stop a later installation without sudo.
+        rm -f "$dir/meson-logs/install-log.txt"
     fi
     apparmor_install "$prefix/bin/stint"
     say "installed $prefix/bin/stint"
