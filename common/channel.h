@@ -28,11 +28,14 @@
  *   record     {event, fields: {...}} -> {}. The broker stamps it and logs it. The events are
  *                deny    {what: "connect", target: "HOST:PORT", reason, rule?, allowable?}, where allowable
  *                        is true if allowing the target would help
+ *                deny    the same with what: "resolve" and target: "HOST", for a DNS query
  *                egress  {target, rule, decision: "allow"}, at the first connection to each target
+ *              Equal records are sent once, and the number of each event is bounded. If any had no room,
+ *              that event is sent once more at the end, with no target: {what: "unrecorded", count, reason}.
  *
  * From the broker:
  *
- *   allow      {pattern, rule}: one more entry for network.allow
+ *   allow      {pattern, rule}: one more entry for network.allow -> {} once it is in force
  *
  * When the channel's input ends, the run is over: the gateway sends what it still has to record, and exits.
  */

@@ -7,9 +7,14 @@
 
 #define PORT_PROXY_DEFAULT 1080 /* As in curl. */
 
+static bool is_address_of_class(const struct endpoint *endpoint, enum address_class class)
+{
+    return endpoint->is_address && address_classify(&endpoint->address, endpoint->port) == class;
+}
+
 const char *network_allowed_by(const json_t *network, const struct endpoint *target)
 {
-    if (endpoint_is_metadata(target))
+    if (endpoint_is_metadata(target) || is_address_of_class(target, ADDRESS_UNUSABLE))
         return NULL;
     JSON_EACH (entry, json_object_get(network, "allow")) {
         struct endpoint pattern;
@@ -19,14 +24,33 @@ const char *network_allowed_by(const json_t *network, const struct endpoint *tar
     }
 
     bool web = target->port == PORT_HTTPS || target->port == PORT_HTTP;
-    bool public = !target->is_address || address_classify(&target->address, target->port) == ADDRESS_PUBLIC;
+    bool public = !target->is_address || is_address_of_class(target, ADDRESS_PUBLIC);
     return web && public && json_flag_at(network, "allow_any") ? NETWORK_RULE_ANY : NULL;
+}
+
+bool network_allows_name(const json_t *network, const struct endpoint *name)
+{
+    if (endpoint_is_metadata(name))
+        return false;
+    JSON_EACH (entry, json_object_get(network, "allow")) {
+        struct endpoint pattern;
+        if (endpoint_pattern_parse(json_text_or(entry, "pattern", ""), &pattern) < 0)
+            continue;
+        pattern.port = name->port;
+        if (endpoint_pattern_covers(&pattern, name))
+            return true;
+    }
+    return json_flag_at(network, "allow_any");
 }
 
 bool network_redirect(const json_t *network, const struct endpoint *target, struct endpoint *instead)
 {
     const char *text = json_text_at(json_object_get(network, "connect_to"), endpoint_format(target, 0).text);
-    return text && endpoint_parse(text, strlen(text), instead) == 0;
+    if (!text || endpoint_parse(text, strlen(text), instead) < 0)
+        return false;
+    if (instead->port == 0)
+        instead->port = target->port;
+    return true;
 }
 
 /* ADDRESS/BITS */
@@ -61,9 +85,11 @@ static bool bypasses_proxy(const char *entry, const struct endpoint *target)
 
 const char *network_proxy_for(const json_t *network, const struct endpoint *target)
 {
+    /* To a proxy, these would mean its own loopback. */
+    bool local = is_address_of_class(target, ADDRESS_LOOPBACK) || text_equal(target->host, "localhost") ||
+                 text_ends_with(target->host, ".localhost");
     struct endpoint instead;
-    if (network_redirect(network, target, &instead) ||
-        (target->is_address && address_classify(&target->address, target->port) == ADDRESS_LOOPBACK))
+    if (local || network_redirect(network, target, &instead))
         return NULL;
 
     AUTO_FREE char *entries = xstrdup(json_text_or(network, "no_proxy", ""));

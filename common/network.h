@@ -4,7 +4,7 @@
  *   allow       [{"pattern": "*.example.org", "rule": "network.allow"}, ...]
  *   allow_any   true: also any public address on ports 443 and 80
  *   connect_to  {"forge.test:443": "127.0.0.1:8443"}, both sides as endpoint_format(..., 0) writes them
- *   proxy       {"https": URL, "http": URL}: the upstream proxy for port 80 and for all others. Each is
+ *   proxy       {"http": URL, "https": URL}: the upstream proxy for port 80, and for all others. Each is
  *               optional, reads http://[USER:PASSWORD@]HOST[:PORT], and is a secret.
  *   no_proxy    hosts reached directly, as in NO_PROXY
  *   ca_file     the path of further trusted roots
@@ -17,8 +17,11 @@
 
 #define NETWORK_RULE_ANY "network.allow_any"
 
-/* The name of the rule that allows `target`, or NULL. No rule allows a metadata service. */
+/* The name of the rule that allows `target`, or NULL. None allows a metadata or unusable address. */
 const char *network_allowed_by(const json_t *network, const struct endpoint *target);
+
+/* Whether some rule allows this name at some port. */
+bool network_allows_name(const json_t *network, const struct endpoint *name);
 
 /* Where connect_to sends `target`, if it does. */
 bool network_redirect(const json_t *network, const struct endpoint *target, struct endpoint *instead);
