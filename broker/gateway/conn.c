@@ -1,0 +1,100 @@
+#include "broker/gateway/conn.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/socket.h>
+
+const struct in6_addr loopback_v4 = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}};
+
+struct bufferevent *conn_new(struct event_base *events, int fd)
+{
+    /* The ends have already chosen their packets' sizes; a second Nagle delay would only add latency. */
+    int on = 1;
+    (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    (void)setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
+    struct bufferevent *conn = bufferevent_socket_new(events, fd, BEV_OPT_CLOSE_ON_FREE);
+    bufferevent_set_max_single_write(conn, 2 * CONN_FULL);
+    return conn;
+}
+
+void conn_close(struct bufferevent **conn)
+{
+    if (*conn)
+        bufferevent_free(TAKE(*conn));
+}
+
+void conn_spoil(struct bufferevent *conn)
+{
+    struct linger at_once = {.l_onoff = 1};
+    (void)setsockopt(bufferevent_getfd(conn), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+}
+
+void conn_end(struct bufferevent *conn)
+{
+    (void)shutdown(bufferevent_getfd(conn), SHUT_WR);
+}
+
+void conn_set_reading(struct bufferevent *conn, bool reading)
+{
+    bool now = bufferevent_get_enabled(conn) & EV_READ;
+    if (reading && !now)
+        bufferevent_enable(conn, EV_READ);
+    else if (now && !reading)
+        bufferevent_disable(conn, EV_READ);
+}
+
+size_t conn_unread(struct bufferevent *conn)
+{
+    return evbuffer_get_length(bufferevent_get_input(conn));
+}
+
+size_t conn_unsent(struct bufferevent *conn)
+{
+    return evbuffer_get_length(bufferevent_get_output(conn));
+}
+
+const char *buffer_front(struct evbuffer *buffer, size_t *len)
+{
+    size_t first = evbuffer_get_contiguous_space(buffer);
+    *len = first > 0 ? first : 1;
+    return (const char *)evbuffer_pullup(buffer, (ev_ssize_t)*len);
+}
+
+void buffer_move(struct evbuffer *to, struct evbuffer *from)
+{
+    while (evbuffer_get_length(from) > 0) {
+        size_t len = 0;
+        const char *bytes = buffer_front(from, &len);
+        evbuffer_add(to, bytes, len);
+        evbuffer_drain(from, len);
+    }
+}
+
+int socket_connect(int fd, const struct in6_addr *address, uint16_t port)
+{
+    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = *address};
+    struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons(port)};
+    memcpy(&v4.sin_addr, &address->s6_addr[12], sizeof(v4.sin_addr));
+    int status = IN6_IS_ADDR_V4MAPPED(address) ? connect(fd, (struct sockaddr *)&v4, sizeof(v4))
+                                               : connect(fd, (struct sockaddr *)&v6, sizeof(v6));
+    return status == 0 || errno == EINPROGRESS ? 0 : -1;
+}
+
+int socket_outcome(int fd)
+{
+    int outcome = 0;
+    socklen_t len = sizeof(outcome);
+    return getsockopt(fd, SOL_SOCKET, SO_ERROR, &outcome, &len) < 0 ? errno : outcome;
+}
+
+struct timeval interval(int ms)
+{
+    return (struct timeval){.tv_sec = ms / 1000, .tv_usec = (suseconds_t)(ms % 1000) * 1000};
+}
+
+void timer_start(struct event *timer, int ms)
+{
+    struct timeval wait = interval(ms);
+    event_add(timer, &wait);
+}
