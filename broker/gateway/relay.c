@@ -31,7 +31,8 @@ struct relay {
 
     struct bufferevent *server;
     bool server_reused;
-    short server_ended; /* With BEV_EVENT_EOF or BEV_EVENT_ERROR. */
+    bool server_ended;
+    bool server_ended_cleanly;
     struct http_reader reply;
     bool reply_until_close; /* As the server sends it. */
     bool server_stays;
@@ -221,8 +222,7 @@ static void pass_reply_body(struct relay *relay)
         return;
     }
     http_write_body(to_client(relay), relay->reply.head.framing, relay->reply.body);
-    if (relay->reply.stage == HTTP_COMPLETE ||
-        (relay->reply_until_close && relay->server_ended & BEV_EVENT_EOF))
+    if (relay->reply.stage == HTTP_COMPLETE || (relay->reply_until_close && relay->server_ended_cleanly))
         end_exchange(relay);
     else if (relay->server_ended)
         give_up(relay, HTTP_STATUS_BAD_GATEWAY, "the server hung up in the middle of its reply.");
@@ -316,8 +316,10 @@ static void on_server_end(struct bufferevent *conn, short what, void *context)
 {
     (void)conn;
     struct relay *relay = context;
-    if (!(what & BEV_EVENT_WRITING))
-        relay->server_ended = what & (BEV_EVENT_EOF | BEV_EVENT_ERROR);
+    if (!(what & BEV_EVENT_WRITING)) {
+        relay->server_ended = true;
+        relay->server_ended_cleanly = what & BEV_EVENT_EOF;
+    }
     advance(relay);
 }
 
@@ -373,7 +375,7 @@ void relay_forward(struct relay *relay, struct bufferevent *server)
     if (server) {
         conn_close(&relay->server);
         relay->server = server;
-        relay->server_ended = 0;
+        relay->server_ended = relay->server_ended_cleanly = false;
         bufferevent_setcb(server, on_progress, on_progress, on_server_end, relay);
     }
     relay->request_sent = false;
