@@ -50,8 +50,34 @@ jansson = dependency('jansson', version: '>= 2.13')
 openssl = dependency('openssl', version: '>= 3.0')
 libevent = dependency('libevent_core', version: '>= 2.1')
 seccomp = dependency('libseccomp', version: '>= 2.5')
+yaml = dependency('yaml-0.1')
 
 subdir('common')
+subdir('providers')
+subdir('broker')
+subdir('helper')
+
+# The programs find each other beside themselves, so they are all built in this folder.
+executable('stint-broker', broker_sources, dependencies: broker_deps, install: true, install_dir: private_dir)
+executable(
+  'stint-init',
+  init_sources,
+  dependencies: base,
+  link_args: helper_link_args,
+  pie: helper_link_args == [],
+  c_args: '-fPIE',
+  install: true,
+  install_dir: private_dir,
+)
+executable(
+  'git-credential-stint',
+  git_credential_sources,
+  dependencies: base,
+  link_args: helper_link_args,
+  pie: helper_link_args == [],
+  c_args: '-fPIE',
+  install: true,
+)
 
 if get_option('tests')
   subdir('tests')

@@ -1,10 +1,46 @@
-# Three layers, so that a program links only the libraries that it needs.
+# Layers, so that a program links only the libraries that it needs. The base needs libc alone.
 base_lib = static_library(
   'base',
-  files('address.c', 'buf.c', 'clock.c', 'endpoint.c', 'error.c', 'io.c', 'text.c', 'util.c'),
+  files(
+    'address.c',
+    'buf.c',
+    'clock.c',
+    'endpoint.c',
+    'error.c',
+    'io.c',
+    'listen.c',
+    'path.c',
+    'pem.c',
+    'process.c',
+    'repo.c',
+    'text.c',
+    'util.c',
+    'wire.c',
+  ),
   include_directories: top,
 )
 base = declare_dependency(link_with: base_lib, include_directories: top)
 
-common_lib = static_library('common', files('json.c', 'network.c'), dependencies: [base, jansson])
+common_lib = static_library(
+  'common',
+  files('audit.c', 'digest.c', 'json.c', 'network.c', 'options.c', 'outstanding.c', 'secret_ref.c'),
+  dependencies: [base, jansson, openssl.partial_dependency(compile_args: true, includes: true)],
+)
 common = declare_dependency(link_with: common_lib, dependencies: [base, jansson])
+
+policy_lib = static_library(
+  'policy',
+  files(
+    'policy/document.c',
+    'policy/github_app_kind.c',
+    'policy/kind.c',
+    'policy/lending.c',
+    'policy/loans.c',
+    'policy/policy.c',
+    'policy/scalars.c',
+    'policy/schema.c',
+    'policy/sections.c',
+  ),
+  dependencies: [common, yaml],
+)
+policy = declare_dependency(link_with: policy_lib, dependencies: [common, yaml])

@@ -87,6 +87,18 @@ void free_wiped(void *block)
     free(block);
 }
 
+void *realloc_wiped(void *block, size_t size)
+{
+    size_t old_size = block ? malloc_usable_size(block) : 0;
+    if (block && size <= old_size)
+        return block;
+    void *moved = xreallocarray(NULL, size, 1);
+    if (block)
+        memcpy(moved, block, old_size);
+    free_wiped(block);
+    return moved;
+}
+
 int forbid_inspection(void)
 {
     return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);

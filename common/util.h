@@ -9,6 +9,7 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 #define CLEANUP(function) __attribute__((cleanup(function)))
+#define UNUSED __attribute__((unused))
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 
@@ -36,6 +37,8 @@ char *xvasprintf(const char *format, va_list args) PRINTF(1, 0) __attribute__((r
 
 /* Erases a block from malloc, then frees it. */
 void free_wiped(void *block);
+/* realloc that leaves no copy behind, for libraries that handle secrets. */
+void *realloc_wiped(void *block, size_t size);
 
 /* Turns off core dumps, and tracing by other processes of the same user. */
 int forbid_inspection(void);

@@ -1,0 +1,38 @@
+/* Serves a Unix socket: one request and one reply on each connection. docs/protocol.md has the messages. */
+#pragma once
+
+#include "broker/broker.h"
+#include "common/buf.h"
+
+/* The keys that a request may have. One that is absent is NULL. */
+struct desk_request {
+    const char *protocol, *host, *path, *password;
+};
+
+struct client {
+    LIST_ENTRY(client) link;
+    struct desk *desk;
+    struct broker *broker;
+    int fd;
+    pid_t pid; /* As the kernel gave it. */
+    struct event *event;
+    struct buf input;
+};
+
+/* A row of the table of operations. The handler must reply, at once or later. */
+struct desk_operation {
+    const char *name; /* NULL ends the table. */
+    void (*handle)(struct client *client, const struct desk_request *request);
+};
+
+/* Takes over `listener`. */
+struct desk *desk_new(struct broker *broker, int listener, const struct desk_operation *operations);
+/* No reply may be outstanding. */
+void desk_free(struct desk *desk);
+
+/* These end the connection and free the client. `fields` holds lines from wire_add, or is NULL. */
+void desk_reply(struct client *client, const struct buf *fields);
+void desk_refuse(struct client *client, const char *reason);
+
+/* What the sandbox may ask. */
+extern const struct desk_operation sandbox_operations[];

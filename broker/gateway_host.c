@@ -1,0 +1,132 @@
+#include "broker/gateway_host.h"
+
+#include "common/channel.h"
+#include "common/process.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define STARTS_MOST 5
+
+static void watch_listeners(struct gateway_host *host, bool watch)
+{
+    for (size_t i = 0; i < json_array_size(host->listeners); i++)
+        if (host->events[i])
+            (void)(watch ? event_add(host->events[i], NULL) : event_del(host->events[i]));
+}
+
+/* Clients then fail at once, where they would otherwise wait for ever. */
+static void close_listeners(struct gateway_host *host)
+{
+    for (size_t i = 0; i < json_array_size(host->listeners); i++) {
+        if (host->events[i])
+            event_free(TAKE(host->events[i]));
+        close_fd(&host->fds[i]);
+    }
+}
+
+static void end_gateway(struct gateway_host *host)
+{
+    link_free(TAKE(host->link));
+    if (host->pid > 0 && kill(host->pid, SIGKILL) == 0)
+        (void)process_wait(host->pid);
+    host->pid = 0;
+}
+
+static void on_message(void *data, json_t *message)
+{
+    struct gateway_host *host = data;
+    if (message) {
+        gateway_answer(host, message);
+        return;
+    }
+    end_gateway(host);
+    if (host->closed) {
+        host->closed(host->closed_data);
+    } else if (host->starts < STARTS_MOST) {
+        say("the gateway stopped; the next connection starts a new one");
+        watch_listeners(host, true);
+    } else {
+        say("the gateway keeps stopping, so this run has no network; please report that");
+        close_listeners(host);
+    }
+}
+
+static int write_settings(const struct gateway_host *host)
+{
+    const json_t *brief = host->broker->brief;
+    json_auto_t *settings = json_pack("{sO sO* sO sO}", "run", json_object_get(brief, "run"),
+        "owner", json_object_get(json_object_get(brief, "policy"), "owner"), "network", json_object_get(brief, "network"),
+        "listeners", host->listeners);
+    AUTO_BUF struct buf text = BUF(CHANNEL_SETTINGS_MAX);
+    return json_add_line(&text, settings) < 0 ? -1 : memory_file("settings", text.data, text.len);
+}
+
+static int start_gateway(struct gateway_host *host)
+{
+    int ends[2];
+    AUTO_CLOSE int settings = write_settings(host);
+    if (settings < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    AUTO_CLOSE int theirs = ends[1];
+    host->link = link_new(host->broker->base, ends[0], on_message, host);
+
+    int fds[GATEWAY_FD_LISTENERS + IO_FDS_MAX] = {-1, -1, STDERR_FILENO, [GATEWAY_FD_CHANNEL] = theirs, [GATEWAY_FD_SETTINGS] = settings};
+    size_t count = json_array_size(host->listeners);
+    memcpy(fds + GATEWAY_FD_LISTENERS, host->fds, count * sizeof(int));
+    struct process_spec spec = {
+        .path = json_text_at(host->broker->brief, "gateway"),
+        .argv = (const char *const[]){"stint-gateway", NULL},
+        .env = (const char *const[]){NULL},
+        .fds = fds,
+        .fd_count = GATEWAY_FD_LISTENERS + count,
+    };
+    host->pid = host->link ? process_start(&spec) : -1;
+    return host->pid < 0 ? -1 : 0;
+}
+
+static void on_first_client(UNUSED int fd, UNUSED short what, void *data)
+{
+    struct gateway_host *host = data;
+    watch_listeners(host, false);
+    host->starts++;
+    if (start_gateway(host) == 0)
+        return;
+    say("cannot start the gateway, so this run has no network: %s", strerror(errno));
+    end_gateway(host);
+    close_listeners(host);
+}
+
+int gateway_host_add(struct gateway_host *host, json_t *listener, int fd)
+{
+    size_t index = json_array_size(host->listeners);
+    if (index == IO_FDS_MAX || json_array_append(host->listeners, listener) < 0)
+        return -1;
+    host->fds[index] = fd;
+    if (text_equal(json_text_at(listener, "kind"), "opener"))
+        return 0;
+    host->events[index] = event_new(host->broker->base, fd, EV_READ, on_first_client, host);
+    return host->events[index] ? event_add(host->events[index], NULL) : -1;
+}
+
+void gateway_host_close(struct gateway_host *host, void (*done)(void *), void *data)
+{
+    close_listeners(host);
+    host->closed = done;
+    host->closed_data = data;
+    if (host->link)
+        link_finish(host->link);
+    else
+        done(data);
+}
+
+void gateway_host_clear(struct gateway_host *host)
+{
+    end_gateway(host);
+    close_listeners(host);
+    json_decref(TAKE(host->listeners));
+}

@@ -1,0 +1,29 @@
+/* Starts the gateway on first use, and answers it. See common/channel.h. The gateway is not trusted. */
+#pragma once
+
+#include "broker/broker.h"
+#include "broker/link.h"
+#include "common/io.h"
+
+struct gateway_host {
+    struct broker *broker;
+    json_t *listeners; /* As in the gateway's settings. */
+    int fds[IO_FDS_MAX];
+    struct event *events[IO_FDS_MAX];
+    struct link *link; /* While a gateway runs. */
+    pid_t pid;
+    unsigned starts;
+    size_t lookups;
+    void (*closed)(void *);
+    void *closed_data;
+};
+
+/* Takes over a listener, described as in the brief. Its first client starts the gateway. */
+int gateway_host_add(struct gateway_host *host, json_t *listener, int fd);
+/* Lets the gateway record what it still has to, then calls `done`. */
+void gateway_host_close(struct gateway_host *host, void (*done)(void *), void *data);
+/* Ends a gateway that is still there, and releases everything. */
+void gateway_host_clear(struct gateway_host *host);
+
+/* Answers one message from the gateway. */
+void gateway_answer(struct gateway_host *host, json_t *message);

@@ -1,0 +1,137 @@
+/* Everything that the gateway may ask of the broker. */
+#include "broker/gateway_host.h"
+#include "broker/worker.h"
+#include "common/network.h"
+#include "common/text.h"
+
+#include <netdb.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LOOKUPS_MAX 256
+#define ADDRESSES_MAX 16
+
+/* Takes over `fields`. */
+static void reply(struct gateway_host *host, const json_t *request, json_t *fields)
+{
+    if (json_object_set(fields, "id", json_object_get(request, "id")) == 0)
+        link_send(host->link, fields);
+    else
+        json_decref(fields);
+}
+
+static void refuse(struct gateway_host *host, const json_t *request, const char *reason)
+{
+    reply(host, request, json_pack("{so}", "error", json_printable(reason)));
+}
+
+struct lookup {
+    struct gateway_host *host;
+    unsigned generation; /* Of the gateway that asked. */
+    json_t *request;
+    struct endpoint target;
+    struct addrinfo *found;
+    int result;
+};
+
+static void lookup_blocking(void *data)
+{
+    struct lookup *lookup = data;
+    lookup->result = getaddrinfo(lookup->target.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &lookup->found);
+}
+
+static void on_looked_up(void *data)
+{
+    AUTO_FREE struct lookup *lookup = data;
+    json_auto_t *request = lookup->request;
+    json_auto_t *addresses = json_array();
+    for (const struct addrinfo *at = lookup->found; at && json_array_size(addresses) < ADDRESSES_MAX; at = at->ai_next) {
+        char text[NI_MAXHOST];
+        if (getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof(text), NULL, 0, NI_NUMERICHOST) == 0)
+            json_array_append_new(addresses, json_sprintf(at->ai_family == AF_INET6 ? "[%s]" : "%s", text));
+    }
+    if (lookup->found)
+        freeaddrinfo(lookup->found);
+    lookup->host->lookups--;
+    if (lookup->generation != lookup->host->starts)
+        return;
+    if (lookup->result == 0)
+        reply(lookup->host, request, json_pack("{sO}", "addresses", addresses));
+    else
+        refuse(lookup->host, request, gai_strerror(lookup->result));
+}
+
+/* The resolver is a way out too, so it hears only of names that the policy holds. */
+static bool may_resolve(const json_t *network, const struct endpoint *target)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_object_get(network, "connect_to"), key, value)
+        if (text_equal(json_string_value(value), endpoint_format(target, 0).text))
+            return true;
+    json_object_foreach (json_object_get(network, "proxy"), key, value) {
+        struct endpoint proxy;
+        const char *login = NULL;
+        size_t len = 0;
+        if (network_parse_proxy(json_string_value(value), &proxy, &login, &len) == 0 && text_equal(proxy.host, target->host))
+            return true;
+    }
+    return network_allowed_by(network, target);
+}
+
+static void resolve(struct gateway_host *host, json_t *request)
+{
+    AUTO_FREE char *text = xasprintf("%s:%lld", json_text_or(request, "host", ""), (long long)json_number_at(request, "port"));
+    AUTO_FREE struct lookup *lookup = xcalloc(1, sizeof(*lookup));
+    *lookup = (struct lookup){.host = host, .generation = host->starts, .request = request};
+    struct error error;
+    if (endpoint_parse(text, strlen(text), &lookup->target) < 0 ||
+        !may_resolve(json_object_get(host->broker->brief, "network"), &lookup->target)) {
+        refuse(host, request, "the policy does not allow that host");
+    } else if (host->lookups >= LOOKUPS_MAX) {
+        refuse(host, request, "too many names are being looked up at once");
+    } else if (worker_run(host->broker->base, lookup_blocking, on_looked_up, lookup, &error) < 0) {
+        refuse(host, request, error.text);
+    } else {
+        json_incref(TAKE(lookup)->request);
+        host->lookups++;
+    }
+}
+
+static void record(struct gateway_host *host, json_t *request)
+{
+    static const char *const events[] = {"egress", NULL};
+    const char *event = json_text_at(request, "event");
+    json_t *fields = json_object_get(request, "fields");
+    struct error error = {"the gateway cannot record that"};
+    int r = 0;
+    if (json_is_object(fields) && text_equal(event, "deny"))
+        ledger_deny(&host->broker->ledger, json_incref(fields));
+    else if (json_is_object(fields) && text_in(event, events))
+        r = ledger_note(&host->broker->ledger, event, json_incref(fields), &error);
+    else
+        r = -1;
+    if (r < 0)
+        refuse(host, request, error.text);
+    else
+        reply(host, request, json_object());
+}
+
+static const struct {
+    const char *name;
+    void (*handle)(struct gateway_host *host, json_t *request);
+} operations[] = {
+    {"resolve", resolve},
+    {"record", record},
+};
+
+void gateway_answer(struct gateway_host *host, json_t *message)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(operations); i++) {
+        if (text_equal(operations[i].name, json_text_at(message, "op"))) {
+            operations[i].handle(host, message);
+            return;
+        }
+    }
+    refuse(host, message, "unknown operation");
+}

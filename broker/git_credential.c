@@ -1,0 +1,88 @@
+/* The operations behind git-credential-stint. */
+#include "broker/desk.h"
+#include "common/policy/loans.h"
+#include "common/text.h"
+#include "common/wire.h"
+
+#include <string.h>
+
+static int requested_repo(const struct desk_request *request, struct repo *repo, struct error *error)
+{
+    if (!text_equal(request->protocol, "https"))
+        return fail(error, "stint lends credentials for https only; use the repository's https:// URL");
+    if (!request->host || !request->path)
+        return fail(error, "the request names no host or no repository; set credential.useHttpPath=true");
+    AUTO_FREE char *path = xstrdup(request->path);
+    if (text_ends_with(path, "/info/lfs"))
+        path[strlen(path) - strlen("/info/lfs")] = '\0';
+    if (repo_from_parts(request->host, path, repo) < 0)
+        return fail(error, "the request's host and path are not those of a repository; use https://HOST/OWNER/NAME");
+    return 0;
+}
+
+static int find_loan(const json_t *brief, const struct repo *repo)
+{
+    return loans_find(json_object_get(brief, "policy"), json_object_get(brief, "loans"), repo);
+}
+
+static void explain_refusal(const json_t *brief, const struct repo *repo, struct error *error)
+{
+    const char *name = json_string_value(json_array_get(json_object_get(brief, "repos"), 0));
+    if (json_list_has(json_object_get(brief, "repos"), repo_format(repo).text))
+        error_set(error, "no grant in the policy covers %s; a person can add one, outside the sandbox", repo_format(repo).text);
+    else
+        error_set(error, "no credential for %s: this run is for %s; a person can start a run with `--repo %s`, or list it under also_read",
+                  repo_format(repo).text, name ? name : "no repository", repo_format(repo).text);
+    const char *owner = json_text_at(json_object_get(brief, "policy"), "owner");
+    if (owner)
+        error_set(error, "%s (policy owner: %s)", error->text, owner);
+}
+
+static void on_borrowed(void *data, const struct lease *lease, const char *refusal)
+{
+    if (!lease) {
+        desk_refuse(data, refusal);
+        return;
+    }
+    AUTO_BUF struct buf fields = BUF(WIRE_MESSAGE_MAX);
+    AUTO_FREE char *expiry = xasprintf("%lld", (long long)lease->expires_at);
+    wire_add(&fields, "username", lease->credential.username);
+    wire_add(&fields, "password", lease->credential.secret.data);
+    wire_add(&fields, "password_expiry_utc", expiry);
+    desk_reply(data, &fields);
+}
+
+static void get(struct client *client, const struct desk_request *request)
+{
+    struct broker *broker = client->broker;
+    json_t *requester = json_pack("{ss sO si}", "via", "git-credential", "user", json_object_get(broker->brief, "user"), "pid", (int)client->pid);
+    struct repo repo;
+    struct error error;
+    bool named = requested_repo(request, &repo, &error) == 0;
+    int index = named ? find_loan(broker->brief, &repo) : -1;
+    if (index >= 0) {
+        lender_borrow(broker->lender, (size_t)index, requester, on_borrowed, client);
+        return;
+    }
+    if (named)
+        explain_refusal(broker->brief, &repo, &error);
+    ledger_deny(&broker->ledger, json_pack("{ss ss* ss* so so}", "what", "credential", "forge", named ? repo.host : NULL,
+        "repo", named ? repo.path : NULL, "reason", json_printable(error.text), "requester", requester));
+    desk_refuse(client, error.text);
+}
+
+static void erase(struct client *client, const struct desk_request *request)
+{
+    struct repo repo;
+    struct error error;
+    int index = requested_repo(request, &repo, &error) < 0 ? -1 : find_loan(client->broker->brief, &repo);
+    if (index >= 0 && request->password)
+        lender_rejected(client->broker->lender, (size_t)index, request->password);
+    desk_reply(client, NULL);
+}
+
+const struct desk_operation sandbox_operations[] = {
+    {"git.get", get},
+    {"git.erase", erase},
+    {0},
+};

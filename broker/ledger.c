@@ -1,0 +1,60 @@
+#include "broker/ledger.h"
+
+#include "common/endpoint.h"
+
+#include <string.h>
+
+#define NAMES_MAX 8
+
+int ledger_note(struct ledger *ledger, const char *event, json_t *fields, struct error *error)
+{
+    if (ledger->sandbox_records++ < LEDGER_SANDBOX_RECORDS_MAX)
+        return audit_append(&ledger->audit, event, fields, AUDIT_WRITTEN, error);
+    json_decref(fields);
+    ledger->dropped++;
+    return 0;
+}
+
+static void remember(json_t **names, const char *name)
+{
+    if (!*names)
+        *names = json_array();
+    if (json_array_size(*names) < NAMES_MAX && strlen(name) <= sizeof(struct endpoint_text))
+        json_list_add(*names, name);
+}
+
+/* The target as `stint allow` takes it, which for the web's ports is the host alone. */
+static void remember_allowable(struct ledger *ledger, const char *target)
+{
+    struct endpoint endpoint;
+    if (endpoint_parse(target, strlen(target), &endpoint) == 0)
+        remember(&ledger->allowable, endpoint_format(&endpoint, endpoint.port == PORT_HTTP ? PORT_HTTP : PORT_HTTPS).text);
+}
+
+void ledger_deny(struct ledger *ledger, json_t *fields)
+{
+    const char *name = json_text_or(fields, "target", json_text_at(fields, "repo"));
+    ledger->refused++;
+    if (name)
+        remember(&ledger->refused_names, name);
+    if (name && json_flag_at(fields, "allowable"))
+        remember_allowable(ledger, name);
+
+    /* The refusal stands whether or not it could be recorded. */
+    struct error error;
+    if (ledger_note(ledger, "deny", fields, &error) < 0)
+        ledger->dropped++;
+}
+
+json_t *ledger_summary(const struct ledger *ledger)
+{
+    return json_pack("{sI sI sI sI sO* sO*}", "issued", (json_int_t)ledger->issued, "revoked", (json_int_t)ledger->revoked,
+                     "refused", (json_int_t)ledger->refused, "dropped", (json_int_t)ledger->dropped,
+                     "refused_names", ledger->refused_names, "allowable", ledger->allowable);
+}
+
+void ledger_clear(struct ledger *ledger)
+{
+    json_decref(TAKE(ledger->refused_names));
+    json_decref(TAKE(ledger->allowable));
+}

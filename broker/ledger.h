@@ -1,0 +1,23 @@
+/* The broker's side of the log, and the totals for the line at a run's end. */
+#pragma once
+
+#include "common/audit.h"
+
+/* The most records that a sandbox can cause in one run, other than by borrowing. The rest are counted. */
+#define LEDGER_SANDBOX_RECORDS_MAX 20000
+
+struct ledger {
+    struct audit audit;
+    size_t issued, revoked, refused;
+    size_t sandbox_records, dropped;
+    json_t *refused_names; /* The first few. */
+    json_t *allowable;     /* Refused hosts that `stint allow` would open. */
+};
+
+/* Records what the sandbox did, within the run's allowance. Takes over `fields`. */
+int ledger_note(struct ledger *ledger, const char *event, json_t *fields, struct error *error);
+/* A `deny` record, counted under its "target" or "repo". Takes over `fields`. */
+void ledger_deny(struct ledger *ledger, json_t *fields);
+/* See common/brief.h. */
+json_t *ledger_summary(const struct ledger *ledger);
+void ledger_clear(struct ledger *ledger);

@@ -1,0 +1,31 @@
+/* stint-broker: everything that needs keys, libcurl or OpenSSL. `stint` starts it; people do not. */
+#include "broker/broker.h"
+#include "common/text.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+static const struct {
+    const char *name;
+    int (*run)(char **argv);
+} commands[] = {
+    {"run", command_serve_run},
+    {"key", command_key},
+};
+
+int main(UNUSED int argc, char **argv)
+{
+    json_setup();
+    event_set_mem_functions(malloc, realloc_wiped, free_wiped);
+    struct error error = {"cannot turn off core dumps and tracing"};
+    if (forbid_inspection() < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR ||
+        providers_setup(&error) < 0) {
+        say("%s", error.text);
+        return EXIT_FAILURE;
+    }
+    for (size_t i = 0; argv[0] && i < ARRAY_SIZE(commands); i++)
+        if (text_equal(commands[i].name, argv[1]))
+            return commands[i].run(argv + 1);
+    say("stint-broker is for stint to start; see `stint --help`");
+    return EXIT_USAGE;
+}

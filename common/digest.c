@@ -1,0 +1,23 @@
+/* The EVP calls would link most of libcrypto and start its providers, which costs more than a whole launch. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+
+#include "common/digest.h"
+
+#include "common/text.h"
+
+#include <openssl/sha.h>
+#include <string.h>
+
+struct digest digest_of(const void *bytes, size_t len)
+{
+    unsigned char sum[SHA256_DIGEST_LENGTH];
+    SHA256_CTX state;
+    SHA256_Init(&state);
+    SHA256_Update(&state, bytes, len);
+    SHA256_Final(sum, &state);
+    explicit_bzero(&state, sizeof(state));
+
+    struct digest digest;
+    text_hex(sum, sizeof(sum), digest.hex);
+    return digest;
+}

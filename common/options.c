@@ -1,0 +1,85 @@
+#include "common/options.h"
+
+#include "common/error.h"
+#include "common/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void options_misuse(const struct command_help *help, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    say("%s", text);
+    say("usage: stint %s (--help says more)", help->usage);
+    _exit(help->misuse_status ? help->misuse_status : EXIT_USAGE);
+}
+
+static _Noreturn void print_help(const struct command_help *help)
+{
+    printf("Usage: stint %s\n\n%s\n\n", help->usage, help->about);
+    for (const struct option_spec *spec = help->options; spec && spec->name; spec++) {
+        AUTO_FREE char *form = xasprintf("--%s %s", spec->name, spec->argument ? spec->argument : "");
+        printf("  %-25s %s\n", form, spec->help);
+    }
+    _exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static const struct option_spec *find(const struct command_help *help, const char *word)
+{
+    AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
+    if (text_equal(name, "--help") || text_equal(name, "-h"))
+        print_help(help);
+    const char *near = NULL;
+    for (const struct option_spec *spec = help->options; spec && spec->name; spec++) {
+        if (text_equal(text_after(name, "--"), spec->name))
+            return spec;
+        if (text_distance(name + strspn(name, "-"), spec->name) <= 2)
+            near = spec->name;
+    }
+    if (near)
+        options_misuse(help, "unknown option %s; did you mean --%s?", name, near);
+    options_misuse(help, "unknown option %s", name);
+}
+
+json_t *options_parse(const struct command_help *help, char **argv)
+{
+    json_t *options = json_object();
+    char **words = argv;
+    bool only_words = false;
+    for (char **arg = argv + 1; *arg; arg++) {
+        if (only_words || (*arg)[0] != '-' || (*arg)[1] == '\0') {
+            only_words = only_words || help->stop_at_word;
+            *words++ = *arg;
+            continue;
+        }
+        only_words = text_equal(*arg, "--");
+        if (only_words)
+            continue;
+
+        const struct option_spec *spec = find(help, *arg);
+        const char *value = strchr(*arg, '=');
+        if (!spec->argument) {
+            if (value)
+                options_misuse(help, "--%s takes no value", spec->name);
+            json_object_set_new(options, spec->name, json_true());
+            continue;
+        }
+        value = value ? value + 1 : *++arg;
+        if (!value || !value[0] || text_equal(value, "--"))
+            options_misuse(help, "--%s needs %s after it", spec->name, spec->argument);
+        json_array_append_new(json_list_made(options, spec->name), json_bytes(value));
+    }
+    *words = NULL;
+    return options;
+}
+
+const char *option_value(const json_t *options, const char *name)
+{
+    const json_t *values = json_object_get(options, name);
+    return json_string_value(json_array_get(values, json_array_size(values) - 1));
+}

@@ -1,0 +1,127 @@
+#include "common/policy/document.h"
+
+#include "common/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <yaml.h>
+
+#define DEPTH_MAX 32
+
+struct builder {
+    struct node *root;
+    struct node **slots[DEPTH_MAX + 1]; /* Where the next node goes, at each open level. */
+    size_t depth;
+};
+
+void document_free(struct node **root)
+{
+    for (struct node *node = TAKE(*root); node;) {
+        /* Splices the children in before the siblings, so that depth needs no stack. */
+        struct node **end = &node->first;
+        while (*end)
+            end = &(*end)->next;
+        *end = node->next;
+        struct node *next = node->first;
+        free_wiped(node->text);
+        free(node);
+        node = next;
+    }
+}
+
+static const char *add_node(struct builder *builder, const yaml_event_t *event, enum node_kind kind,
+                            const yaml_char_t *anchor, const yaml_char_t *tag)
+{
+    static const char *const nothing[] = {"", "~", "null", NULL};
+    if (anchor || tag)
+        return "anchors (&) and tags (!) are not allowed; put the value in quotes, or write it out";
+    if (builder->depth == 0 && builder->root)
+        return "a second document starts here; remove the \"---\"";
+
+    struct node *node = xcalloc(1, sizeof(*node));
+    *node = (struct node){.kind = kind, .line = event->start_mark.line + 1};
+    *builder->slots[builder->depth] = node;
+    builder->slots[builder->depth] = &node->next;
+    if (kind != NODE_SCALAR) {
+        if (builder->depth == DEPTH_MAX)
+            return "nested too deeply; a policy has at most 32 levels";
+        builder->slots[++builder->depth] = &node->first;
+        return NULL;
+    }
+
+    node->text = xstrdup((const char *)event->data.scalar.value);
+    node->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+    if (!node->quoted && text_in(node->text, nothing))
+        node->kind = NODE_EMPTY;
+    return strlen(node->text) == event->data.scalar.length ? NULL : "a value holds a NUL; remove it";
+}
+
+/* Returns what is wrong with the event, if anything. */
+static const char *take_event(struct builder *builder, const yaml_event_t *event)
+{
+    switch (event->type) {
+    case YAML_SCALAR_EVENT:
+        return add_node(builder, event, NODE_SCALAR, event->data.scalar.anchor, event->data.scalar.tag);
+    case YAML_SEQUENCE_START_EVENT:
+        return add_node(builder, event, NODE_LIST, event->data.sequence_start.anchor, event->data.sequence_start.tag);
+    case YAML_MAPPING_START_EVENT:
+        return add_node(builder, event, NODE_MAP, event->data.mapping_start.anchor, event->data.mapping_start.tag);
+    case YAML_SEQUENCE_END_EVENT:
+    case YAML_MAPPING_END_EVENT:
+        builder->depth -= builder->depth > 0;
+        return NULL;
+    case YAML_ALIAS_EVENT:
+        return "aliases are not allowed; put a value that starts with * in quotes";
+    default:
+        return NULL;
+    }
+}
+
+static void describe_failure(const yaml_parser_t *parser, const char *file, const struct buf *content,
+                             struct error *error)
+{
+    size_t line = parser->problem_mark.line + 1;
+    const char *remedy = "check the indentation, quotes and brackets here and just above";
+    if (parser->error == YAML_READER_ERROR) {
+        for (size_t i = 0; i < parser->problem_offset && i < content->len; i++)
+            line += content->data[i] == '\n';
+        remedy = "save the file as UTF-8";
+    } else if (parser->buffer.pointer && parser->buffer.pointer[0] == '\t') {
+        remedy = "indent with spaces, not tabs";
+    } else if (parser->context && strstr(parser->context, "alias")) {
+        remedy = "put a value that starts with * in quotes";
+    }
+    error_set(error, "%s:%zu: not valid YAML (%s); %s", file, line, parser->problem ? parser->problem : "?", remedy);
+}
+
+struct node *document_parse(const char *file, const struct buf *content, struct error *error)
+{
+    CLEANUP(yaml_parser_delete) yaml_parser_t parser;
+    if (!yaml_parser_initialize(&parser)) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    yaml_parser_set_input_string(&parser, (const unsigned char *)buf_text(content), content->len);
+
+    struct builder builder = {.slots = {&builder.root}};
+    for (;;) {
+        CLEANUP(yaml_event_delete) yaml_event_t event;
+        if (!yaml_parser_parse(&parser, &event)) {
+            describe_failure(&parser, file, content, error);
+            break;
+        }
+        const char *problem = take_event(&builder, &event);
+        if (problem) {
+            error_set(error, "%s:%zu: %s", file, event.start_mark.line + 1, problem);
+            break;
+        }
+        if (event.type == YAML_STREAM_END_EVENT && builder.root)
+            return builder.root;
+        if (event.type == YAML_STREAM_END_EVENT) {
+            error_set(error, "%s:1: the file is empty; start it with \"version: 1\"", file);
+            break;
+        }
+    }
+    document_free(&builder.root);
+    return NULL;
+}

@@ -1,0 +1,80 @@
+/* The policy keys of `type: github-app`. */
+#include "common/pem.h"
+#include "common/policy/kind.h"
+#include "common/repo.h"
+#include "common/secret_ref.h"
+#include "common/text.h"
+
+#include <string.h>
+
+#define TTL_MAX 3600
+
+static json_t *to_app_id(const char *text, UNUSED const struct reader *reader)
+{
+    uint64_t id = 0;
+    return text_to_number(text, INT64_MAX, &id) == 0 && id > 0 ? json_integer((json_int_t)id) : NULL;
+}
+
+static json_t *to_client_id(const char *text, UNUSED const struct reader *reader)
+{
+    return text_made_of(text, TEXT_ALNUM "._-") && strlen(text) <= 64 ? json_string(text) : NULL;
+}
+
+static const struct field settings_fields[] = {
+    {.name = "app_id", &(const struct type){"the number on the App's settings page", .convert = to_app_id}},
+    {.name = "client_id", &(const struct type){"the client ID on the App's settings page", .convert = to_client_id}},
+    {.name = "key", &type_secret, .required = true},
+    {.name = "host", &type_host},
+    {.name = "api_url", &type_https_url},
+    {0},
+};
+
+static const struct field grant_fields[] = {
+    {.name = "permissions", &type_permissions},
+    {.name = "also_read", LIST_OF(&type_repo)},
+    {.name = "deliver", &(const struct type){"token", .choices = (const char *const[]){"token", "proxy", NULL}}},
+    {0},
+};
+
+static int finish_settings(struct reader *reader, const struct node *node, json_t *settings)
+{
+    if (!json_object_get(settings, "app_id") == !json_object_get(settings, "client_id"))
+        return schema_reject(reader, node, "app_id", "write exactly one of app_id and client_id");
+
+    if (!json_text_at(settings, "host"))
+        json_object_set_new(settings, "host", json_string(REPO_DEFAULT_HOST));
+    const char *host = json_text_at(settings, "host");
+    bool hosted = text_equal(host, REPO_DEFAULT_HOST) || text_ends_with(host, ".ghe.com");
+    if (!json_text_at(settings, "api_url"))
+        json_object_set_new(settings, "api_url", json_sprintf(hosted ? "https://api.%s" : "https://%s/api/v3", host));
+    return 0;
+}
+
+static int finish_grant(struct reader *reader, const struct node *node, json_t *grant)
+{
+    if (!json_object_get(grant, "permissions"))
+        json_object_set_new(grant, "permissions", json_pack("{ss}", "contents", "read"));
+    if (json_object_size(json_object_get(grant, "permissions")) == 0)
+        return schema_reject(reader, node, "permissions", "is empty, which GitHub reads as all of them; name at least one, or remove the grant");
+    if (json_number_at(grant, "ttl") > TTL_MAX)
+        return schema_reject(reader, node, "ttl", "is longer than GitHub's tokens last; write 1h or less, and longer runs get new tokens");
+    if (!text_equal(json_text_at(grant, "deliver"), "token"))
+        return schema_reject(reader, node, "deliver", "the default, proxy, is not available in this release; write \"deliver: token\" to let the real token into the sandbox");
+    return 0;
+}
+
+static int check_key(const struct buf *secret, struct error *error)
+{
+    AUTO_BUF struct buf pem = BUF(SECRET_MAX);
+    return pem_tidy_rsa_key(secret, &pem, error);
+}
+
+const struct provider_kind github_app_kind = {
+    .type = "github-app",
+    .forge = true,
+    .settings = settings_fields,
+    .grant_fields = grant_fields,
+    .finish_settings = finish_settings,
+    .finish_grant = finish_grant,
+    .check_secret = check_key,
+};

@@ -1,0 +1,49 @@
+#include "common/policy/kind.h"
+
+#include "common/text.h"
+
+#include <string.h>
+
+const struct provider_kind *const provider_kinds[] = {
+    &github_app_kind,
+    NULL,
+};
+
+const struct provider_kind *provider_kind_of(const json_t *settings)
+{
+    const struct provider_kind *const *kind = provider_kinds;
+    while (*kind && !text_equal((*kind)->type, json_text_at(settings, "type")))
+        kind++;
+    return *kind;
+}
+
+static const char *const levels[] = {"read", "write", "admin", NULL};
+
+int permission_rank(const char *level)
+{
+    for (int i = 0; levels[i]; i++)
+        if (text_equal(level, levels[i]))
+            return i + 1;
+    return 0;
+}
+
+char *permissions_format(const json_t *permissions)
+{
+    AUTO_BUF struct buf text = BUF(4 * KIB);
+    const char *name = NULL;
+    json_t *level = NULL;
+    json_object_foreach ((json_t *)permissions, name, level)
+        buf_printf(&text, "%s%s %s", text.len ? ", " : "", name, json_string_value(level));
+    return xstrdup(buf_text(&text));
+}
+
+/* Forges keep adding permissions, so the names are theirs to judge. */
+static json_t *to_permission(const char *text, UNUSED const struct reader *reader)
+{
+    return text_made_of(text, TEXT_LOWER "_") && strlen(text) <= 64 ? json_string(text) : NULL;
+}
+
+const struct type type_permissions = {
+    .key = &(const struct type){"a permission's name, such as contents or pull_requests", .convert = to_permission},
+    .item = &(const struct type){"read, write or admin", .choices = levels},
+};

@@ -1,0 +1,149 @@
+#include "common/policy/sections.h"
+
+#include "common/address.h"
+#include "common/network.h"
+#include "common/policy/kind.h"
+#include "common/text.h"
+
+#include <string.h>
+
+static json_t *to_version(const char *text, UNUSED const struct reader *reader)
+{
+    return text_equal(text, "1") ? json_integer(POLICY_VERSION) : NULL;
+}
+
+static json_t *to_host_and_port(const char *text, UNUSED const struct reader *reader)
+{
+    struct endpoint endpoint;
+    if (endpoint_parse(text, strlen(text), &endpoint) < 0 || endpoint.port == 0 || endpoint_is_metadata(&endpoint))
+        return NULL;
+    return json_string(endpoint_format(&endpoint, 0).text);
+}
+
+static json_t *to_proxy(const char *text, UNUSED const struct reader *reader)
+{
+    struct endpoint proxy;
+    const char *login = NULL;
+    size_t len = 0;
+    return text_equal(text, "none") || network_parse_proxy(text, &proxy, &login, &len) == 0 ? json_string(text) : NULL;
+}
+
+static json_t *to_hide_pattern(const char *text, UNUSED const struct reader *reader)
+{
+    return text[0] && text[0] != '~' && text[0] != '!' && !strstr(text, "../") ? json_string(text) : NULL;
+}
+
+static json_t *to_variable_pattern(const char *text, UNUSED const struct reader *reader)
+{
+    return text_made_of(text, TEXT_ALNUM "_*") ? json_string(text) : NULL;
+}
+
+/* A key that could not take effect is refused, not ignored. */
+static json_t *read_unavailable(struct reader *reader, const struct node *node)
+{
+    if (node->kind == NODE_SCALAR || node->first)
+        return schema_fail(reader, node, NULL, "is not available in this release; remove it");
+    return json_array();
+}
+
+static const struct type type_unavailable = {.read = read_unavailable};
+static const struct type type_version = {"1, the only version that this release reads", .convert = to_version};
+static const struct type type_host_and_port = {"HOST:PORT, and not a metadata service", .convert = to_host_and_port};
+
+static const struct field network_fields[] = {
+    {.name = "allow", LIST_OF(&type_host_pattern)},
+    {.name = "allow_any", &type_flag},
+    {.name = "ask", &type_unavailable},
+    {.name = "ca_file", &type_path},
+    {.name = "proxy", &(const struct type){"http://HOST:PORT, or none", .convert = to_proxy}},
+    {.name = "connect_to", &(const struct type){.key = &type_host_and_port, .item = &type_host_and_port}},
+    {0},
+};
+
+static const struct type type_hide_pattern = {"a pattern within the workspace, such as \"secrets/**\"", .convert = to_hide_pattern};
+
+static const struct field sandbox_fields[] = {
+    {.name = "env", LIST_OF(&type_variable)},
+    {.name = "set_env", &(const struct type){.key = &type_variable, .item = &type_text}},
+    {.name = "read", LIST_OF(&type_path)},
+    {.name = "write", LIST_OF(&type_path)},
+    {.name = "hide", LIST_OF(&type_hide_pattern)},
+    {.name = "host_ports", LIST_OF(&type_port)},
+    {.name = "publish", LIST_OF(&type_port)},
+    {.name = "profiles", LIST_OF(&type_text)},
+    {.name = "nested", &type_flag},
+    {0},
+};
+
+static const struct field approve_fields[] = {
+    {.name = "confirm", &type_unavailable},
+    {.name = "timeout", &type_duration},
+    {0},
+};
+
+static const struct field audit_fields[] = {
+    {.name = "path", &type_path},
+    {0},
+};
+
+static const struct type type_variable_pattern = {"a variable's name, where * stands for any text", .convert = to_variable_pattern};
+static const struct type type_delivery = {"proxy or token", .choices = (const char *const[]){"proxy", "token", NULL}};
+
+static const struct field ceiling_fields[] = {
+    {.name = "hosts", LIST_OF(&type_host_pattern)},
+    {.name = "read", LIST_OF(&type_path)},
+    {.name = "write", LIST_OF(&type_path)},
+    {.name = "env", LIST_OF(&type_variable_pattern)},
+    {.name = "publish", LIST_OF(&type_port)},
+    {.name = "nested", &type_flag},
+    {.name = "permissions", &type_permissions},
+    {.name = "ttl", &type_duration},
+    {.name = "deliver", LIST_OF(&type_delivery)},
+    {0},
+};
+
+static const struct field everywhere[] = {
+    {.name = "version", &type_version, .required = true},
+    {.name = "sandbox", &(const struct type){.fields = sandbox_fields}},
+    {0},
+};
+
+static const struct field outside_workspace[] = {
+    {.name = "owner", &type_text},
+    {.name = "providers", &type_providers},
+    {.name = "grants", &type_grants},
+    {.name = "network", &(const struct type){.fields = network_fields}},
+    {.name = "approve", &(const struct type){.fields = approve_fields}},
+    {.name = "audit", &(const struct type){.fields = audit_fields}},
+    {.name = "service", &type_unavailable},
+    {0},
+};
+
+static const struct field in_workspace[] = {
+    {.name = "network", &(const struct type){.fields = (const struct field[]){{.name = "allow", LIST_OF(&type_host_pattern)}, {0}}}},
+    {0},
+};
+
+static const struct field with_ceiling[] = {
+    {.name = "ceiling", &(const struct type){.fields = ceiling_fields}},
+    {0},
+};
+
+static json_t *read_user_policy(struct reader *reader, const struct node *node)
+{
+    return schema_read_fields(reader, node, (const struct field *const[]){everywhere, outside_workspace, NULL});
+}
+
+static json_t *read_site_policy(struct reader *reader, const struct node *node)
+{
+    return schema_read_fields(reader, node, (const struct field *const[]){everywhere, outside_workspace, with_ceiling, NULL});
+}
+
+static json_t *read_workspace_policy(struct reader *reader, const struct node *node)
+{
+    return schema_read_fields(reader, node, (const struct field *const[]){everywhere, in_workspace, with_ceiling, NULL});
+}
+
+const struct type type_user_policy = {.read = read_user_policy};
+const struct type type_site_policy = {.read = read_site_policy};
+const struct type type_workspace_policy = {.read = read_workspace_policy};

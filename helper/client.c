@@ -1,0 +1,56 @@
+#include "helper/client.h"
+
+#include "common/io.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+void client_begin(struct buf *request, const char *operation)
+{
+    wire_add(request, "version", WIRE_VERSION);
+    wire_add(request, "op", operation);
+}
+
+static int connect_to(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    errno = ENAMETOOLONG;
+    if (text_copy(address.sun_path, sizeof(address.sun_path), path, strlen(path)) < 0)
+        return -1;
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ? -1 : take_fd(&fd);
+}
+
+int client_ask(const char *socket, struct buf *request, struct buf *reply, struct wire_field *fields, size_t count,
+               struct error *error)
+{
+    const char *path = socket ? socket : getenv("STINT_SOCKET");
+    if (!path || !path[0])
+        path = INSIDE_SOCKET;
+    if (wire_finish(request) < 0)
+        return fail(error, "the request is too large");
+    AUTO_CLOSE int fd = connect_to(path);
+    if (fd < 0)
+        return fail(error, "cannot reach a broker at %s: %s; run this inside `stint run`", path, strerror(errno));
+    if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || write_all(fd, request->data, request->len) < 0 ||
+        wire_read(fd, reply) < 0 || !wire_complete(reply))
+        return fail(error, "the broker gave no answer; its run may be ending");
+
+    AUTO_FREE struct wire_field *all = xcalloc(count + 2, sizeof(*all));
+    all[0].key = "status";
+    all[1].key = "reason";
+    for (size_t i = 0; i < count; i++)
+        all[i + 2].key = fields[i].key;
+    if (wire_parse(reply, all, count + 2, error) < 0)
+        return fail(error, "the broker's answer is not valid: %s", error->text);
+    if (!text_equal(all[0].value, "ok"))
+        return fail(error, "%s", all[1].value ? all[1].value : "the broker refused");
+    for (size_t i = 0; i < count; i++)
+        fields[i].value = all[i + 2].value;
+    return 0;
+}

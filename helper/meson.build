@@ -1,0 +1,8 @@
+git_credential_sources = files('client.c', 'git_credential.c')
+init_sources = files('init.c')
+
+# Linked statically, these start in a fraction of the time and run in any image.
+helper_link_args = []
+if not sanitized and cc.links('int main(void) { return 0; }', args: ['-fPIE', '-static-pie'], name: 'static-pie')
+  helper_link_args = ['-static-pie']
+endif

@@ -1,0 +1,13 @@
+/* Secrets in the desktop keyring, by name. libsecret is loaded on first use: it is slow to start. */
+#pragma once
+
+#include "common/buf.h"
+#include "common/error.h"
+#include "common/json.h"
+
+int keyring_read(const char *name, struct buf *secret, struct error *error);
+/* `secret` must be UTF-8 text. */
+int keyring_store(const char *name, const char *secret, struct error *error);
+int keyring_remove(const char *name, struct error *error);
+/* The list of names. */
+json_t *keyring_list(struct error *error);

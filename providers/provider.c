@@ -1,0 +1,75 @@
+#include "providers/provider.h"
+
+#include "common/text.h"
+#include "providers/secret.h"
+
+#include <curl/curl.h>
+#include <openssl/crypto.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct provider_ops *const all_ops[] = {
+    &github_app_ops,
+};
+
+static void *crypto_malloc(size_t size, UNUSED const char *file, UNUSED int line)
+{
+    return malloc(size);
+}
+
+static void *crypto_realloc(void *block, size_t size, UNUSED const char *file, UNUSED int line)
+{
+    return realloc_wiped(block, size);
+}
+
+static void crypto_free(void *block, UNUSED const char *file, UNUSED int line)
+{
+    free_wiped(block);
+}
+
+int providers_setup(struct error *error)
+{
+    /* libcurl would write the keys of every TLS session there. */
+    unsetenv("SSLKEYLOGFILE");
+    /* This is refused if a library's constructor has allocated already. OpenSSL erases its keys regardless. */
+    (void)CRYPTO_set_mem_functions(crypto_malloc, crypto_realloc, crypto_free);
+    if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, malloc, free_wiped, realloc_wiped, strdup, calloc) != CURLE_OK)
+        return fail(error, "cannot start libcurl; check its installation");
+    return 0;
+}
+
+struct provider *provider_new(const char *name, const json_t *settings, const json_t *network)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(all_ops); i++) {
+        if (!text_equal(all_ops[i]->type, json_text_at(settings, "type")))
+            continue;
+        struct provider *provider = xcalloc(1, sizeof(*provider));
+        *provider = (struct provider){.name = name, .settings = settings, .network = network, .ops = all_ops[i]};
+        pthread_mutex_init(&provider->lock, NULL);
+        return provider;
+    }
+    abort(); /* The policy admits only types that have a row above. */
+}
+
+void provider_free(struct provider *provider)
+{
+    if (provider && provider->state)
+        provider->ops->free_state(provider->state);
+    free(provider);
+}
+
+int provider_blame(const struct provider *provider, const char *key, struct error *error)
+{
+    return fail(error, "%s: %s", json_text_or(json_object_get(provider->settings, "secrets"), key, key), error->text);
+}
+
+int provider_secret(const struct provider *provider, const char *key, struct buf *secret, struct error *error)
+{
+    return secret_read(json_text_or(provider->settings, key, ""), secret, error) < 0 ? provider_blame(provider, key, error) : 0;
+}
+
+void credential_clear(struct credential *credential)
+{
+    buf_clear(&credential->secret);
+    json_decref(TAKE(credential->details));
+}

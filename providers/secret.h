@@ -1,0 +1,8 @@
+/* Reads what a secret reference refers to. It may block: a command runs, or a keyring asks to be unlocked. */
+#pragma once
+
+#include "common/secret_ref.h"
+
+#define SECRET_COMMAND_TIMEOUT_S 60
+
+int secret_read(const char *reference, struct buf *secret, struct error *error);
