@@ -55,9 +55,13 @@ yaml = dependency('yaml-0.1')
 subdir('common')
 subdir('providers')
 subdir('broker')
+subdir('broker/gateway')
 subdir('helper')
+subdir('scrubber')
 
 # The programs find each other beside themselves, so they are all built in this folder.
+executable('stint', 'scrubber/main.c', dependencies: scrubber, install: true)
+executable('stint-gateway', gateway_sources, dependencies: gateway_deps, install: true, install_dir: private_dir)
 executable('stint-broker', broker_sources, dependencies: broker_deps, install: true, install_dir: private_dir)
 executable(
   'stint-init',

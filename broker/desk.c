@@ -68,7 +68,8 @@ static void refuse_malformed(struct client *client, const char *problem)
 
 static void dispatch(struct client *client)
 {
-    struct wire_field fields[] = {{.key = "version"}, {.key = "op"}, {.key = "protocol"}, {.key = "host"}, {.key = "path"}, {.key = "password"}};
+    struct wire_field fields[] = {{.key = "version"}, {.key = "op"},   {.key = "protocol"},
+                                  {.key = "host"},    {.key = "path"}, {.key = "password"}};
     struct error error;
     if (wire_parse(&client->input, fields, ARRAY_SIZE(fields), &error) < 0) {
         refuse_malformed(client, error.text);
@@ -78,9 +79,11 @@ static void dispatch(struct client *client)
     while (operation->name && !text_equal(operation->name, fields[1].value))
         operation++;
     if (!text_equal(fields[0].value, WIRE_VERSION) || !operation->name)
-        refuse_malformed(client, "its version or operation is unknown; use the helper that came with this stint");
+        refuse_malformed(client,
+                         "its version or operation is unknown; use the helper that came with this stint");
     else
-        operation->handle(client, &(struct desk_request){fields[2].value, fields[3].value, fields[4].value, fields[5].value});
+        operation->handle(client, &(struct desk_request){fields[2].value, fields[3].value, fields[4].value,
+                                                         fields[5].value});
 }
 
 static void on_request(int fd, short what, void *data)
@@ -106,7 +109,11 @@ static void on_connection(int listener, UNUSED short what, void *data)
         return;
 
     struct client *client = xcalloc(1, sizeof(*client));
-    *client = (struct client){.desk = desk, .broker = desk->broker, .fd = take_fd(&fd), .pid = peer.pid, .input = BUF(WIRE_MESSAGE_MAX)};
+    *client = (struct client){.desk = desk,
+                              .broker = desk->broker,
+                              .fd = take_fd(&fd),
+                              .pid = peer.pid,
+                              .input = BUF(WIRE_MESSAGE_MAX)};
     LIST_INSERT_HEAD(&desk->clients, client, link);
     if (++desk->client_count == CLIENTS_MAX)
         event_del(desk->event);

@@ -59,9 +59,9 @@ static void on_message(void *data, json_t *message)
 static int write_settings(const struct gateway_host *host)
 {
     const json_t *brief = host->broker->brief;
-    json_auto_t *settings = json_pack("{sO sO* sO sO}", "run", json_object_get(brief, "run"),
-        "owner", json_object_get(json_object_get(brief, "policy"), "owner"), "network", json_object_get(brief, "network"),
-        "listeners", host->listeners);
+    json_auto_t *settings = json_pack("{sO sO* sO sO}", "run", json_object_get(brief, "run"), "owner",
+                                      json_object_get(json_object_get(brief, "policy"), "owner"), "network",
+                                      json_object_get(brief, "network"), "listeners", host->listeners);
     AUTO_BUF struct buf text = BUF(CHANNEL_SETTINGS_MAX);
     return json_add_line(&text, settings) < 0 ? -1 : memory_file("settings", text.data, text.len);
 }
@@ -75,7 +75,8 @@ static int start_gateway(struct gateway_host *host)
     AUTO_CLOSE int theirs = ends[1];
     host->link = link_new(host->broker->base, ends[0], on_message, host);
 
-    int fds[GATEWAY_FD_LISTENERS + IO_FDS_MAX] = {-1, -1, STDERR_FILENO, [GATEWAY_FD_CHANNEL] = theirs, [GATEWAY_FD_SETTINGS] = settings};
+    int fds[GATEWAY_FD_LISTENERS + IO_FDS_MAX] = {
+        -1, -1, STDERR_FILENO, [GATEWAY_FD_CHANNEL] = theirs, [GATEWAY_FD_SETTINGS] = settings};
     size_t count = json_array_size(host->listeners);
     memcpy(fds + GATEWAY_FD_LISTENERS, host->fds, count * sizeof(int));
     struct process_spec spec = {

@@ -37,7 +37,8 @@ struct lookup {
 static void lookup_blocking(void *data)
 {
     struct lookup *lookup = data;
-    lookup->result = getaddrinfo(lookup->target.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &lookup->found);
+    lookup->result = getaddrinfo(lookup->target.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
+                                 &lookup->found);
 }
 
 static void on_looked_up(void *data)
@@ -45,7 +46,8 @@ static void on_looked_up(void *data)
     AUTO_FREE struct lookup *lookup = data;
     json_auto_t *request = lookup->request;
     json_auto_t *addresses = json_array();
-    for (const struct addrinfo *at = lookup->found; at && json_array_size(addresses) < ADDRESSES_MAX; at = at->ai_next) {
+    for (const struct addrinfo *at = lookup->found; at && json_array_size(addresses) < ADDRESSES_MAX;
+         at = at->ai_next) {
         char text[NI_MAXHOST];
         if (getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof(text), NULL, 0, NI_NUMERICHOST) == 0)
             json_array_append_new(addresses, json_sprintf(at->ai_family == AF_INET6 ? "[%s]" : "%s", text));
@@ -73,7 +75,8 @@ static bool may_resolve(const json_t *network, const struct endpoint *target)
         struct endpoint proxy;
         const char *login = NULL;
         size_t len = 0;
-        if (network_parse_proxy(json_string_value(value), &proxy, &login, &len) == 0 && text_equal(proxy.host, target->host))
+        if (network_parse_proxy(json_string_value(value), &proxy, &login, &len) == 0 &&
+            text_equal(proxy.host, target->host))
             return true;
     }
     return network_allowed_by(network, target);
@@ -81,7 +84,8 @@ static bool may_resolve(const json_t *network, const struct endpoint *target)
 
 static void resolve(struct gateway_host *host, json_t *request)
 {
-    AUTO_FREE char *text = xasprintf("%s:%lld", json_text_or(request, "host", ""), (long long)json_number_at(request, "port"));
+    AUTO_FREE char *text =
+        xasprintf("%s:%lld", json_text_or(request, "host", ""), (long long)json_number_at(request, "port"));
     AUTO_FREE struct lookup *lookup = xcalloc(1, sizeof(*lookup));
     *lookup = (struct lookup){.host = host, .generation = host->starts, .request = request};
     struct error error;

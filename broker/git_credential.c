@@ -16,7 +16,8 @@ static int requested_repo(const struct desk_request *request, struct repo *repo,
     if (text_ends_with(path, "/info/lfs"))
         path[strlen(path) - strlen("/info/lfs")] = '\0';
     if (repo_from_parts(request->host, path, repo) < 0)
-        return fail(error, "the request's host and path are not those of a repository; use https://HOST/OWNER/NAME");
+        return fail(error,
+                    "the request's host and path are not those of a repository; use https://HOST/OWNER/NAME");
     return 0;
 }
 
@@ -29,9 +30,12 @@ static void explain_refusal(const json_t *brief, const struct repo *repo, struct
 {
     const char *name = json_string_value(json_array_get(json_object_get(brief, "repos"), 0));
     if (json_list_has(json_object_get(brief, "repos"), repo_format(repo).text))
-        error_set(error, "no grant in the policy covers %s; a person can add one, outside the sandbox", repo_format(repo).text);
+        error_set(error, "no grant in the policy covers %s; a person can add one, outside the sandbox",
+                  repo_format(repo).text);
     else
-        error_set(error, "no credential for %s: this run is for %s; a person can start a run with `--repo %s`, or list it under also_read",
+        error_set(error,
+                  "no credential for %s: this run is for %s; a person can start a run with `--repo %s`, or "
+                  "list it under also_read",
                   repo_format(repo).text, name ? name : "no repository", repo_format(repo).text);
     const char *owner = json_text_at(json_object_get(brief, "policy"), "owner");
     if (owner)
@@ -55,7 +59,8 @@ static void on_borrowed(void *data, const struct lease *lease, const char *refus
 static void get(struct client *client, const struct desk_request *request)
 {
     struct broker *broker = client->broker;
-    json_t *requester = json_pack("{ss sO si}", "via", "git-credential", "user", json_object_get(broker->brief, "user"), "pid", (int)client->pid);
+    json_t *requester = json_pack("{ss sO si}", "via", "git-credential", "user",
+                                  json_object_get(broker->brief, "user"), "pid", (int)client->pid);
     struct repo repo;
     struct error error;
     bool named = requested_repo(request, &repo, &error) == 0;
@@ -66,8 +71,9 @@ static void get(struct client *client, const struct desk_request *request)
     }
     if (named)
         explain_refusal(broker->brief, &repo, &error);
-    ledger_deny(&broker->ledger, json_pack("{ss ss* ss* so so}", "what", "credential", "forge", named ? repo.host : NULL,
-        "repo", named ? repo.path : NULL, "reason", json_printable(error.text), "requester", requester));
+    ledger_deny(&broker->ledger, json_pack("{ss ss* ss* so so}", "what", "credential", "forge",
+                                           named ? repo.host : NULL, "repo", named ? repo.path : NULL,
+                                           "reason", json_printable(error.text), "requester", requester));
     desk_refuse(client, error.text);
 }
 

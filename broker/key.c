@@ -18,7 +18,9 @@ static const struct command_help help = {
     .about = "Keeps keys in the desktop keyring, where a policy finds them as keyring:NAME.\n"
              "import reads FILE, or else standard input.\n\n"
              "Example: stint key import github-app ~/Downloads/my-app.private-key.pem",
-    .options = (const struct option_spec[]){OPTION_JSON, {"replace", NULL, "let import replace a key of the same name"}, {0}},
+    .options = (const struct option_spec[]){OPTION_JSON,
+                                            {"replace", NULL, "let import replace a key of the same name"},
+                                            {0}},
 };
 
 static int import(const char *name, const char *file, bool replace, struct error *error)
@@ -28,7 +30,8 @@ static int import(const char *name, const char *file, bool replace, struct error
     if (!from_file && isatty(STDIN_FILENO))
         return fail(error, "a key typed here would show on the screen; name its file, or pipe it in");
     if ((from_file ? read_file(AT_FDCWD, file, &key) : read_all(STDIN_FILENO, &key)) < 0)
-        return fail(error, "cannot read the key: %s; give a readable file of at most %zu bytes", strerror(errno), SECRET_MAX);
+        return fail(error, "cannot read the key: %s; give a readable file of at most %zu bytes",
+                    strerror(errno), SECRET_MAX);
     json_auto_t *as_text = json_stringn(buf_text(&key), key.len);
     if (key.len == 0 || !as_text || strlen(key.data) != key.len)
         return fail(error, "the key is empty, or is not UTF-8 text; give a PEM file or a token");
@@ -50,7 +53,8 @@ static int list(bool as_json, struct error *error)
     if (!names)
         return -1;
     if (as_json)
-        return json_dumpf(names, stdout, 0) < 0 || putchar('\n') == EOF ? fail_errno(error, "cannot print") : 0;
+        return json_dumpf(names, stdout, 0) < 0 || putchar('\n') == EOF ? fail_errno(error, "cannot print")
+                                                                        : 0;
     JSON_EACH (name, names)
         puts(json_string_value(name));
     return 0;

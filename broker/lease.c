@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/outstanding.h"
+#include "common/policy/loans.h"
 
 #include <stdlib.h>
 
@@ -19,7 +20,7 @@ struct lease *lease_new(struct provider *provider, const json_t *loan, struct cr
 {
     int64_t now = clock_elapsed_ms();
     int64_t ttl = json_number_at(loan, "ttl") * MS_PER_S;
-    int64_t overlap = earlier(ttl, LEASE_OVERLAP_MOST_S * MS_PER_S);
+    int64_t overlap = loan_overlap(json_number_at(loan, "ttl")) * MS_PER_S;
     int64_t issuer_life = credential->lifetime_s * MS_PER_S;
     int64_t life = provider->ops->revoke ? earlier(ttl + overlap, issuer_life) : issuer_life;
 
@@ -58,18 +59,22 @@ int lease_note(struct lease *lease, const struct ledger *ledger, struct error *e
 
 static json_t *identify(const struct lease *lease)
 {
-    return json_pack("{ss ss ss ss}", "provider", lease->provider->name, "forge", json_text_or(lease->loan, "host", ""),
-                     "repo", json_text_or(lease->loan, "repo", ""), "token_sha256", lease->digest.hex);
+    return json_pack("{ss ss ss ss}", "provider", lease->provider->name, "forge",
+                     json_text_or(lease->loan, "host", ""), "repo", json_text_or(lease->loan, "repo", ""),
+                     "token_sha256", lease->digest.hex);
 }
 
 int lease_record_issue(struct lease *lease, struct ledger *ledger, json_t *requester, struct error *error)
 {
     json_t *fields = identify(lease);
-    json_object_update_new(fields, json_pack("{sO* sO* sO ss ss ss sO}",
-        "permissions", json_object_get(lease->loan, "permissions"), "deliver", json_object_get(lease->loan, "deliver"),
-        "rule", json_object_get(lease->loan, "rule"), "lent_until", clock_format(by_wall_clock(lease->lend_until_ms)).text,
-        "expires_at", clock_format(lease->expires_at).text,
-        "issuer_expires_at", clock_format(by_wall_clock(lease->issuer_end_ms)).text, "requester", requester));
+    json_object_update_new(
+        fields,
+        json_pack("{sO* sO* sO ss ss ss sO}", "permissions", json_object_get(lease->loan, "permissions"),
+                  "deliver", json_object_get(lease->loan, "deliver"), "rule",
+                  json_object_get(lease->loan, "rule"), "lent_until",
+                  clock_format(by_wall_clock(lease->lend_until_ms)).text, "expires_at",
+                  clock_format(lease->expires_at).text, "issuer_expires_at",
+                  clock_format(by_wall_clock(lease->issuer_end_ms)).text, "requester", requester));
     json_object_update_missing(fields, lease->credential.details);
     if (audit_append(&ledger->audit, "issue", fields, AUDIT_ON_DISK, error) < 0)
         return -1;
@@ -89,7 +94,8 @@ void lease_record_revoke(struct lease *lease, struct ledger *ledger)
         outstanding_remove(&lease->digest);
     } else {
         json_object_set_new(fields, "error", json_printable(lease->revoke_error.text));
-        json_object_set_new(fields, "valid_until", json_string(clock_format(by_wall_clock(lease->issuer_end_ms)).text));
+        json_object_set_new(fields, "valid_until",
+                            json_string(clock_format(by_wall_clock(lease->issuer_end_ms)).text));
     }
     struct error error;
     if (audit_append(&ledger->audit, "revoke", fields, AUDIT_WRITTEN, &error) < 0)

@@ -7,9 +7,6 @@
 
 #include <sys/queue.h>
 
-/* After its ttl a token is no longer lent, but lives on for a further ttl, up to this, for commands in flight. */
-#define LEASE_OVERLAP_MOST_S 300
-
 struct lease {
     LIST_ENTRY(lease) link;
     struct lender *lender;

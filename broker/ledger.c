@@ -28,7 +28,8 @@ static void remember_allowable(struct ledger *ledger, const char *target)
 {
     struct endpoint endpoint;
     if (endpoint_parse(target, strlen(target), &endpoint) == 0)
-        remember(&ledger->allowable, endpoint_format(&endpoint, endpoint.port == PORT_HTTP ? PORT_HTTP : PORT_HTTPS).text);
+        remember(&ledger->allowable,
+                 endpoint_format(&endpoint, endpoint.port == PORT_HTTP ? PORT_HTTP : PORT_HTTPS).text);
 }
 
 void ledger_deny(struct ledger *ledger, json_t *fields)
@@ -48,9 +49,10 @@ void ledger_deny(struct ledger *ledger, json_t *fields)
 
 json_t *ledger_summary(const struct ledger *ledger)
 {
-    return json_pack("{sI sI sI sI sO* sO*}", "issued", (json_int_t)ledger->issued, "revoked", (json_int_t)ledger->revoked,
-                     "refused", (json_int_t)ledger->refused, "dropped", (json_int_t)ledger->dropped,
-                     "refused_names", ledger->refused_names, "allowable", ledger->allowable);
+    return json_pack("{sI sI sI sI sO* sO*}", "issued", (json_int_t)ledger->issued, "revoked",
+                     (json_int_t)ledger->revoked, "refused", (json_int_t)ledger->refused, "dropped",
+                     (json_int_t)ledger->dropped, "refused_names", ledger->refused_names, "allowable",
+                     ledger->allowable);
 }
 
 void ledger_clear(struct ledger *ledger)

@@ -73,7 +73,8 @@ static void end_now(struct lease *lease, const char *reason)
 static void revoke_blocking(void *data)
 {
     struct lease *lease = data;
-    lease->revoke_result = lease->provider->ops->revoke(lease->provider, &lease->credential, &lease->revoke_error);
+    lease->revoke_result =
+        lease->provider->ops->revoke(lease->provider, &lease->credential, &lease->revoke_error);
 }
 
 static void settle_revocation(struct lease *lease)
@@ -178,8 +179,10 @@ static int admit(struct slot *slot)
 static void refuse(const struct slot *slot)
 {
     const json_t *loan = slot->request.loan;
-    ledger_deny(slot->lender->ledger, json_pack("{ss ss sO sO so}", "what", "mint", "provider", slot->provider->name,
-        "repo", json_object_get(loan, "repo"), "rule", json_object_get(loan, "rule"), "reason", json_printable(slot->error.text)));
+    ledger_deny(slot->lender->ledger,
+                json_pack("{ss ss sO sO so}", "what", "mint", "provider", slot->provider->name, "repo",
+                          json_object_get(loan, "repo"), "rule", json_object_get(loan, "rule"), "reason",
+                          json_printable(slot->error.text)));
 }
 
 static void on_minted(void *data)
@@ -259,8 +262,12 @@ void lender_abandon(struct lender *lender)
     struct lease *lease = NULL;
     LIST_FOREACH (lease, &lender->leases, link) {
         /* A copy without the fields that its thread may still write. */
-        struct lease late = {.provider = lease->provider, .loan = lease->loan, .digest = lease->digest,
-                             .issuer_end_ms = lease->issuer_end_ms, .end_reason = lease->end_reason, .revoke_result = -1,
+        struct lease late = {.provider = lease->provider,
+                             .loan = lease->loan,
+                             .digest = lease->digest,
+                             .issuer_end_ms = lease->issuer_end_ms,
+                             .end_reason = lease->end_reason,
+                             .revoke_result = -1,
                              .revoke_error = {"the issuer did not answer in time"}};
         lease_record_revoke(&late, lender->ledger);
         close_fd(&lease->note);
@@ -276,23 +283,28 @@ static struct slot *first_slot_of(const struct lender *lender, const char *provi
     return slot;
 }
 
-struct lender *lender_new(struct event_base *base, const json_t *brief, struct ledger *ledger, struct error *error)
+struct lender *lender_new(struct event_base *base, const json_t *brief, struct ledger *ledger,
+                          struct error *error)
 {
     json_t *loans = json_object_get(brief, "loans");
     const json_t *providers = json_object_get(json_object_get(brief, "policy"), "providers");
     struct lender *lender = xcalloc(1, sizeof(*lender));
-    *lender = (struct lender){.base = base, .ledger = ledger, .slots = xcalloc(json_array_size(loans), sizeof(struct slot))};
+    *lender = (struct lender){
+        .base = base, .ledger = ledger, .slots = xcalloc(json_array_size(loans), sizeof(struct slot))};
     JSON_EACH (loan, loans) {
         const char *name = json_text_at(loan, "provider");
         struct slot *slot = &lender->slots[lender->slot_count++];
-        *slot = (struct slot){.lender = lender, .request = {loan, ledger->audit.run, json_text_at(brief, "user")}};
+        *slot = (struct slot){.lender = lender,
+                              .request = {loan, ledger->audit.run, json_text_at(brief, "user")}};
         slot->provider = first_slot_of(lender, name)->provider;
         if (!slot->provider)
-            slot->provider = provider_new(name, json_object_get(providers, name), json_object_get(brief, "network"));
+            slot->provider =
+                provider_new(name, json_object_get(providers, name), json_object_get(brief, "network"));
     }
 
     lender->timer = timerfd_create(CLOCK_BOOTTIME, TFD_NONBLOCK | TFD_CLOEXEC);
-    lender->timer_event = lender->timer < 0 ? NULL : event_new(base, lender->timer, EV_READ | EV_PERSIST, on_timer, lender);
+    lender->timer_event =
+        lender->timer < 0 ? NULL : event_new(base, lender->timer, EV_READ | EV_PERSIST, on_timer, lender);
     if (lender->timer_event && event_add(lender->timer_event, NULL) == 0)
         return lender;
     error_set_errno(error, "cannot make the timer that revokes tokens");

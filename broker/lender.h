@@ -1,4 +1,5 @@
-/* The one path by which a credential leaves the broker: mint on first use, log, release, and revoke in time. */
+/* The one path by which a credential leaves the broker: mint on first use, log, release, and revoke in time.
+ */
 #pragma once
 
 #include "broker/lease.h"
@@ -9,7 +10,8 @@
 typedef void borrow_done(void *data, const struct lease *lease, const char *refusal);
 
 /* `brief` (common/brief.h) and `ledger` must outlive the lender. */
-struct lender *lender_new(struct event_base *base, const json_t *brief, struct ledger *ledger, struct error *error);
+struct lender *lender_new(struct event_base *base, const json_t *brief, struct ledger *ledger,
+                          struct error *error);
 void lender_free(struct lender *lender);
 
 /*

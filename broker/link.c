@@ -52,7 +52,8 @@ static void on_written(struct bufferevent *stream, void *data)
 
 struct link *link_new(struct event_base *base, int fd, link_handler *handler, void *data)
 {
-    struct bufferevent *stream = set_nonblocking(fd) < 0 ? NULL : bufferevent_socket_new(base, fd, BEV_OPT_CLOSE_ON_FREE);
+    struct bufferevent *stream =
+        set_nonblocking(fd) < 0 ? NULL : bufferevent_socket_new(base, fd, BEV_OPT_CLOSE_ON_FREE);
     if (!stream) {
         close_fd(&fd);
         return NULL;

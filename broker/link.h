@@ -5,7 +5,8 @@
 
 #include <event2/event.h>
 
-/* `message` is NULL, once, when the peer has gone or has broken the protocol. Only then may the link be freed. */
+/* `message` is NULL, once, when the peer has gone or has broken the protocol. Only then may the link be
+ * freed. */
 typedef void link_handler(void *data, json_t *message);
 
 /* Takes over `fd`. */

@@ -73,16 +73,21 @@ static int start(struct run *run, struct error *error)
 {
     struct broker *broker = &run->broker;
     AUTO_BUF struct buf text = BUF(BRIEF_MAX);
-    broker->brief = read_regular(BROKER_FD_BRIEF, &text) < 0 ? NULL : json_parse_object(buf_text(&text), text.len);
+    broker->brief =
+        read_regular(BROKER_FD_BRIEF, &text) < 0 ? NULL : json_parse_object(buf_text(&text), text.len);
     if (!broker->brief)
         return fail(error, "this command is for `stint run` to start; see `stint --help`");
     close(BROKER_FD_BRIEF);
-    broker->ledger.audit = (struct audit){json_text_at(broker->brief, "audit"), json_text_at(broker->brief, "run")};
+    broker->ledger.audit =
+        (struct audit){json_text_at(broker->brief, "audit"), json_text_at(broker->brief, "run")};
     run->gateway = (struct gateway_host){.broker = broker, .listeners = json_array()};
 
     broker->base = event_base_new();
     /* A copy, since the summary is written after the link has gone. */
-    run->lifeline = broker->base ? link_new(broker->base, fcntl(BROKER_FD_LIFELINE, F_DUPFD_CLOEXEC, IO_FDS_MAX * 2), on_lifeline, run) : NULL;
+    run->lifeline = broker->base
+                        ? link_new(broker->base, fcntl(BROKER_FD_LIFELINE, F_DUPFD_CLOEXEC, IO_FDS_MAX * 2),
+                                   on_lifeline, run)
+                        : NULL;
     if (!run->lifeline || take_listeners(run) < 0)
         return fail_errno(error, "the broker cannot listen");
     for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++) {
@@ -99,7 +104,8 @@ static void report(const struct run *run)
     const struct ledger *ledger = &run->broker.ledger;
     json_auto_t *summary = ledger_summary(ledger);
     AUTO_BUF struct buf line = BUF(64 * KIB);
-    if (!run->orphaned && json_add_line(&line, summary) == 0 && write_all(BROKER_FD_LIFELINE, line.data, line.len) == 0)
+    if (!run->orphaned && json_add_line(&line, summary) == 0 &&
+        write_all(BROKER_FD_LIFELINE, line.data, line.len) == 0)
         return;
 
     struct error error;

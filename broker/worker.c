@@ -41,12 +41,15 @@ static void on_finished(UNUSED int fd, UNUSED short what, void *data)
     worker_free(worker);
 }
 
-int worker_run(struct event_base *base, void (*work)(void *), void (*done)(void *), void *data, struct error *error)
+int worker_run(struct event_base *base, void (*work)(void *), void (*done)(void *), void *data,
+               struct error *error)
 {
     struct worker *worker = xcalloc(1, sizeof(*worker));
     *worker = (struct worker){.finished = eventfd(0, EFD_CLOEXEC), .work = work, .done = done, .data = data};
-    worker->event = worker->finished < 0 ? NULL : event_new(base, worker->finished, EV_READ, on_finished, worker);
-    if (!worker->event || event_add(worker->event, NULL) < 0 || pthread_create(&worker->thread, NULL, run_thread, worker) != 0) {
+    worker->event =
+        worker->finished < 0 ? NULL : event_new(base, worker->finished, EV_READ, on_finished, worker);
+    if (!worker->event || event_add(worker->event, NULL) < 0 ||
+        pthread_create(&worker->thread, NULL, run_thread, worker) != 0) {
         worker_free(worker);
         return fail(error, "the broker cannot start a thread; raise the limits on processes and open files");
     }

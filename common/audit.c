@@ -76,8 +76,9 @@ static int read_tail(int fd, off_t size, struct tail *tail)
 
 static int add_record(struct buf *out, struct tail *tail, const char *run, const char *event, json_t *fields)
 {
-    json_auto_t *record = json_pack("{si sI ss ss ss ss}", "v", AUDIT_VERSION, "seq", (json_int_t)++tail->seq, "time",
-                                    clock_format(time(NULL)).text, "prev", tail->prev.hex, "run", run, "event", event);
+    json_auto_t *record =
+        json_pack("{si sI ss ss ss ss}", "v", AUDIT_VERSION, "seq", (json_int_t)++tail->seq, "time",
+                  clock_format(time(NULL)).text, "prev", tail->prev.hex, "run", run, "event", event);
     size_t start = out->len;
     if (json_object_update_missing(record, fields) < 0 || json_add_line(out, record) < 0)
         return -1;
@@ -141,8 +142,8 @@ static int append(int fd, const struct audit *audit, const char *event, json_t *
     return ftruncate(fd, st.st_size) < 0 ? fail(error, "%s, and its last line is torn", error->text) : -1;
 }
 
-int audit_append(const struct audit *audit, const char *event, json_t *fields, enum audit_durability durability,
-                 struct error *error)
+int audit_append(const struct audit *audit, const char *event, json_t *fields,
+                 enum audit_durability durability, struct error *error)
 {
     json_auto_t *owned = fields;
     AUTO_CLOSE int fd = open_log(audit->path);
@@ -153,6 +154,7 @@ int audit_append(const struct audit *audit, const char *event, json_t *fields, e
     if (r == 0 && durability == AUDIT_ON_DISK && fdatasync(fd) < 0)
         r = fail(error, "%s", strerror(errno));
     if (r < 0)
-        return fail(error, "cannot write the log %s: %s; mend that, or set audit.path", audit->path, error->text);
+        return fail(error, "cannot write the log %s: %s; mend that, or set audit.path", audit->path,
+                    error->text);
     return 0;
 }

@@ -24,8 +24,8 @@ enum audit_durability {
  * Stamps and appends one record, under a lock that concurrent runs share. Takes over `fields`, which cannot
  * replace a stamp. On failure the log is as it was.
  */
-int audit_append(const struct audit *audit, const char *event, json_t *fields, enum audit_durability durability,
-                 struct error *error);
+int audit_append(const struct audit *audit, const char *event, json_t *fields,
+                 enum audit_durability durability, struct error *error);
 
 /* The record on a line, or NULL if the line is none. */
 json_t *audit_parse(const char *line, size_t len);

@@ -1,4 +1,5 @@
-/* The EVP calls would link most of libcrypto and start its providers, which costs more than a whole launch. */
+/* The EVP calls would link most of libcrypto and start its providers, which costs more than a whole launch.
+ */
 #define OPENSSL_SUPPRESS_DEPRECATED
 
 #include "common/digest.h"

@@ -20,7 +20,8 @@ static int bound(int type, const struct sockaddr *address, socklen_t len)
 
 int listen_on(int type, uint32_t address, uint16_t port)
 {
-    struct sockaddr_in at = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(address)};
+    struct sockaddr_in at = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(address)};
     return bound(type, (struct sockaddr *)&at, sizeof(at));
 }
 
@@ -28,5 +29,7 @@ int listen_unix(const char *path)
 {
     struct sockaddr_un at = {.sun_family = AF_UNIX};
     errno = ENAMETOOLONG;
-    return text_copy(at.sun_path, sizeof(at.sun_path), path, strlen(path)) < 0 ? -1 : bound(SOCK_STREAM, (struct sockaddr *)&at, sizeof(at));
+    return text_copy(at.sun_path, sizeof(at.sun_path), path, strlen(path)) < 0
+               ? -1
+               : bound(SOCK_STREAM, (struct sockaddr *)&at, sizeof(at));
 }

@@ -26,5 +26,11 @@ json_t *options_parse(const struct command_help *help, char **argv);
 const char *option_value(const json_t *options, const char *name);
 _Noreturn void options_misuse(const struct command_help *help, const char *format, ...) PRINTF(2, 3);
 
-#define OPTION_CONFIG {"config", "FILE", "the policy; by default STINT_CONFIG, or ~/.config/stint/config.yaml"}
-#define OPTION_JSON {"json", NULL, "print JSON"}
+#define OPTION_CONFIG                                                                                        \
+    {                                                                                                        \
+        "config", "FILE", "the policy; by default STINT_CONFIG, or ~/.config/stint/config.yaml"              \
+    }
+#define OPTION_JSON                                                                                          \
+    {                                                                                                        \
+        "json", NULL, "print JSON"                                                                           \
+    }

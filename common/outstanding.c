@@ -19,11 +19,13 @@ int outstanding_add(const struct outstanding *note, struct error *error)
     AUTO_CLOSE int folder = state_open(FOLDER, error);
     if (folder < 0)
         return -1;
-    json_auto_t *value = json_pack("{si ss ss ss sI}", "v", NOTE_VERSION, "run", note->run, "provider", note->provider,
-                                   "repo", note->repo, "valid_until", (json_int_t)note->valid_until);
+    json_auto_t *value =
+        json_pack("{si ss ss ss sI}", "v", NOTE_VERSION, "run", note->run, "provider", note->provider, "repo",
+                  note->repo, "valid_until", (json_int_t)note->valid_until);
     AUTO_BUF struct buf line = BUF(NOTE_MAX);
     AUTO_CLOSE int fd = open_no_links(folder, note->token.hex, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    if (fd < 0 || flock(fd, LOCK_SH) < 0 || json_add_line(&line, value) < 0 || write_all(fd, line.data, line.len) < 0)
+    if (fd < 0 || flock(fd, LOCK_SH) < 0 || json_add_line(&line, value) < 0 ||
+        write_all(fd, line.data, line.len) < 0)
         return fail_errno(error, "cannot note the token in the state folder");
     return take_fd(&fd);
 }
@@ -51,7 +53,8 @@ static void report_one(int folder, const char *name, const char *run)
     if (until <= time(NULL))
         (void)unlinkat(folder, name, 0);
     else if (!run || text_equal(run, json_text_at(note, "run")))
-        say("warning: a token for %s from %s was not revoked and stays valid until %s (run %s, SHA-256 %.12s)",
+        say("warning: a token for %s from %s was not revoked and stays valid until %s (run %s, SHA-256 "
+            "%.12s)",
             json_text_or(note, "repo", "?"), json_text_or(note, "provider", "?"), clock_format(until).text,
             json_text_or(note, "run", "?"), name);
 }

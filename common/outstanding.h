@@ -1,6 +1,7 @@
 /*
  * Notes on tokens that still have to be revoked. A note holds a token's hash, never the token. Its broker
- * keeps it locked, so an unlocked note means a token that nobody is going to revoke, however the broker ended.
+ * keeps it locked, so an unlocked note means a token that nobody is going to revoke, however the broker
+ * ended.
  */
 #pragma once
 

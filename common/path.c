@@ -34,7 +34,8 @@ const char *path_name(const char *path)
 char *path_absolute(const char *path, const char *base)
 {
     bool in_home = path[0] == '~' && (path[1] == '/' || path[1] == '\0');
-    AUTO_FREE char *whole = in_home ? path_join(home_folder(), path + 1) : path_join(path[0] == '/' ? "" : base, path);
+    AUTO_FREE char *whole =
+        in_home ? path_join(home_folder(), path + 1) : path_join(path[0] == '/' ? "" : base, path);
     char *tidy = xcalloc(1, strlen(whole) + 2);
     char *end = tidy;
     char *rest = NULL;
@@ -106,6 +107,13 @@ char *state_folder(void)
     return path_join(base, "stint");
 }
 
+char *runtime_folder(void)
+{
+    const char *base = getenv("XDG_RUNTIME_DIR");
+    AUTO_FREE char *state = state_folder();
+    return base && base[0] == '/' ? path_join(base, "stint") : path_join(state, "run");
+}
+
 int state_open(const char *below, struct error *error)
 {
     AUTO_FREE char *named = state_folder();
@@ -113,10 +121,12 @@ int state_open(const char *below, struct error *error)
     AUTO_CLOSE int state = open_made_folder(AT_FDCWD, real, 0700);
     struct stat st;
     if (state < 0 || fstat(state, &st) < 0)
-        return fail(error, "cannot open the state folder %s: %s; set XDG_STATE_HOME to a folder that you can write",
+        return fail(error,
+                    "cannot open the state folder %s: %s; set XDG_STATE_HOME to a folder that you can write",
                     named, strerror(errno));
     if (st.st_uid != geteuid() || (st.st_mode & S_IWOTH))
-        return fail(error, "another user could change the state folder %s; make it yours, with mode 700", named);
+        return fail(error, "another user could change the state folder %s; make it yours, with mode 700",
+                    named);
     int fd = open_made_folder(state, below, 0700);
     return fd < 0 ? fail_errno(error, "cannot open %s/%s", named, below) : fd;
 }
@@ -124,7 +134,8 @@ int state_open(const char *below, struct error *error)
 char *program_path(const char *name, struct error *error)
 {
     /* A build folder, a moved installation seen from either side, and the installation as configured. */
-    static const char *const folders[] = {"", "../libexec/stint", "../../bin", STINT_PRIVATE_DIR, STINT_BINDIR, NULL};
+    static const char *const folders[] = {
+        "", "../libexec/stint", "../../bin", STINT_PRIVATE_DIR, STINT_BINDIR, NULL};
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     AUTO_FREE char *here = path_parent(self ? self : "/");
     STRV_EACH (folder, folders) {

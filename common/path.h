@@ -20,6 +20,8 @@ const char *home_folder(void);
 /* The XDG folder that `variable` names, or `in_home` in the home. */
 char *xdg_folder(const char *variable, const char *in_home);
 char *state_folder(void);
+/* For sockets of live runs. It is in the state folder where the session has no XDG_RUNTIME_DIR. */
+char *runtime_folder(void);
 /* Opens a folder below state_folder(), "" for itself, making it private if it is new. */
 int state_open(const char *below, struct error *error);
 

@@ -16,7 +16,8 @@ static const char *objection(const char *label)
     if (text_after(label, "OPENSSH PRIVATE KEY-----"))
         return "it is an OpenSSH key; use the .pem file that GitHub made for the App";
     if (text_after(label, "ENCRYPTED PRIVATE KEY-----") || strstr(label, "Proc-Type: 4,ENCRYPTED"))
-        return "the key is encrypted; decrypt it with `openssl pkey`, and keep it safe with `stint key import`";
+        return "the key is encrypted; decrypt it with `openssl pkey`, and keep it safe with `stint key "
+               "import`";
     if (text_after(label, "EC ") || text_after(label, "DSA "))
         return "it is not an RSA key; use the .pem file that GitHub made for the App";
     if (!text_after(label, "RSA PRIVATE KEY-----") && !text_after(label, "PRIVATE KEY-----"))
@@ -52,7 +53,8 @@ int pem_tidy_rsa_key(const struct buf *stored, struct buf *pem, struct error *er
 
     const char *label = strstr(buf_text(&text), BEGIN);
     if (!label)
-        return fail(error, "it holds no PEM key (a line \"" BEGIN "...\"); use the .pem file that GitHub made for the App");
+        return fail(error, "it holds no PEM key (a line \"" BEGIN
+                           "...\"); use the .pem file that GitHub made for the App");
     label += strlen(BEGIN);
     if (objection(label))
         return fail(error, "%s", objection(label));

@@ -8,7 +8,7 @@ struct process_spec {
     const char *path;
     const char *const *argv;
     const char *const *env; /* NULL for the caller's. */
-    const int *fds;         /* fds[n] becomes descriptor n, or /dev/null if it is -1. All others are closed. */
+    const int *fds; /* fds[n] becomes descriptor n, or /dev/null if it is -1. All others are closed. */
     size_t fd_count;
 };
 

@@ -30,7 +30,8 @@ static int set_path(struct repo *repo, const char *path, const char *characters)
     text_lower(repo->path);
     if (text_ends_with(repo->path, ".git"))
         repo->path[len - strlen(".git")] = '\0';
-    if (!text_made_of(repo->path, characters) || !strchr(repo->path, '/') || text_ends_with(repo->path, ".git"))
+    if (!text_made_of(repo->path, characters) || !strchr(repo->path, '/') ||
+        text_ends_with(repo->path, ".git"))
         return -1;
 
     for (const char *part = repo->path;; part++) {

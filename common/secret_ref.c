@@ -13,7 +13,8 @@
 
 bool is_variable_name(const char *text)
 {
-    return text_made_of(text, TEXT_ALNUM "_") && !strchr(TEXT_DIGITS, text[0]) && strlen(text) <= NAME_MAX_LEN;
+    return text_made_of(text, TEXT_ALNUM "_") && !strchr(TEXT_DIGITS, text[0]) &&
+           strlen(text) <= NAME_MAX_LEN;
 }
 
 bool is_keyring_name(const char *text)
@@ -92,5 +93,6 @@ int secret_read_local(const char *reference, struct buf *secret, struct error *e
     const char *value = name ? getenv(name) : NULL;
     if (!value || !value[0])
         return fail(error, "the variable that it names is not set; export it before you start stint");
-    return buf_add_text(secret, value) < 0 ? fail(error, "its variable is larger than %zu bytes", secret->max) : 0;
+    return buf_add_text(secret, value) < 0 ? fail(error, "its variable is larger than %zu bytes", secret->max)
+                                           : 0;
 }

@@ -15,6 +15,7 @@
 #define INSIDE_FOLDER "/run/stint"
 #define INSIDE_SOCKET INSIDE_FOLDER "/broker.sock"
 #define INSIDE_BIN INSIDE_FOLDER "/bin"
+#define INSIDE_INIT INSIDE_FOLDER "/init"
 
 /* A key that the reader wants. Others are skipped. */
 struct wire_field {

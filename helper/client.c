@@ -26,8 +26,8 @@ static int connect_to(const char *path)
     return fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ? -1 : take_fd(&fd);
 }
 
-int client_ask(const char *socket, struct buf *request, struct buf *reply, struct wire_field *fields, size_t count,
-               struct error *error)
+int client_ask(const char *socket, struct buf *request, struct buf *reply, struct wire_field *fields,
+               size_t count, struct error *error)
 {
     const char *path = socket ? socket : getenv("STINT_SOCKET");
     if (!path || !path[0])
@@ -36,7 +36,8 @@ int client_ask(const char *socket, struct buf *request, struct buf *reply, struc
         return fail(error, "the request is too large");
     AUTO_CLOSE int fd = connect_to(path);
     if (fd < 0)
-        return fail(error, "cannot reach a broker at %s: %s; run this inside `stint run`", path, strerror(errno));
+        return fail(error, "cannot reach a broker at %s: %s; run this inside `stint run`", path,
+                    strerror(errno));
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || write_all(fd, request->data, request->len) < 0 ||
         wire_read(fd, reply) < 0 || !wire_complete(reply))
         return fail(error, "the broker gave no answer; its run may be ending");

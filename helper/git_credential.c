@@ -16,7 +16,8 @@ static int print(const char *text)
 
 static int read_request(const char *operation, struct buf *request, struct error *error)
 {
-    struct wire_field fields[] = {{.key = "url"}, {.key = "protocol"}, {.key = "host"}, {.key = "path"}, {.key = "password"}};
+    struct wire_field fields[] = {
+        {.key = "url"}, {.key = "protocol"}, {.key = "host"}, {.key = "path"}, {.key = "password"}};
     AUTO_BUF struct buf input = BUF(WIRE_MESSAGE_MAX);
     if (wire_read(STDIN_FILENO, &input) < 0)
         return fail_errno(error, "cannot read git's request");
@@ -54,7 +55,9 @@ static int exchange(const char *socket, bool get, struct error *error)
 int main(int argc, char **argv)
 {
     const char *operation = argc > 1 ? argv[argc - 1] : "";
-    const char *socket = argc == 4 && text_equal(argv[1], "--socket") ? argv[2] : argc == 3 ? text_after(argv[1], "--socket=") : NULL;
+    const char *socket = argc == 4 && text_equal(argv[1], "--socket") ? argv[2]
+                         : argc == 3                                  ? text_after(argv[1], "--socket=")
+                                                                      : NULL;
     if (text_equal(operation, "--help") || text_equal(operation, "-h"))
         return print(USAGE);
     if (text_equal(operation, "--version"))

@@ -61,8 +61,10 @@ static _Noreturn void become_command(char **command, bool foreground)
 
     execvp(command[0], command);
     if (errno == ENOENT) {
-        say("%s: not found in the sandbox; if it, or its interpreter, lies outside the system's folders and the "
-            "workspace, add --read PATH", command[0]);
+        say("%s: not found in the sandbox; if it, or its interpreter, lies outside the system's folders and "
+            "the "
+            "workspace, add --read PATH",
+            command[0]);
         _exit(EXIT_NOT_FOUND);
     }
     say("%s: cannot run it: %s", command[0], strerror(errno));
@@ -71,7 +73,8 @@ static _Noreturn void become_command(char **command, bool foreground)
 
 static void tell(int kind, int value)
 {
-    (void)send(INIT_FD_CONTROL, &(struct init_message){kind, value}, sizeof(struct init_message), MSG_NOSIGNAL);
+    (void)send(INIT_FD_CONTROL, &(struct init_message){kind, value}, sizeof(struct init_message),
+               MSG_NOSIGNAL);
 }
 
 static _Noreturn void finish(int status)
@@ -116,9 +119,9 @@ static bool open_socket(void)
     struct open_request request;
     if (recv(INIT_FD_OPENER, &request, sizeof(request), 0) != sizeof(request))
         return false;
-    AUTO_CLOSE int fd = request.kind == OPEN_LISTENER
-                            ? listen_on(SOCK_STREAM, INADDR_ANY, request.port)
-                            : socket(request.kind == OPEN_TCP6 ? AF_INET6 : AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = request.kind == OPEN_LISTENER ? listen_on(SOCK_STREAM, INADDR_ANY, request.port)
+                                                      : socket(request.kind == OPEN_TCP6 ? AF_INET6 : AF_INET,
+                                                               SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     int result = fd < 0 ? errno : 0;
     return send_with_fds(INIT_FD_OPENER, &result, sizeof(result), &fd, fd >= 0) == 0;
 }
@@ -147,7 +150,8 @@ int main(int argc, char **argv)
         if (!isatty(fd))
             close(fd);
 
-    struct pollfd watched[] = {{signals, POLLIN, 0}, {INIT_FD_CONTROL, POLLIN, 0}, {INIT_FD_OPENER, POLLIN, 0}};
+    struct pollfd watched[] = {
+        {signals, POLLIN, 0}, {INIT_FD_CONTROL, POLLIN, 0}, {INIT_FD_OPENER, POLLIN, 0}};
     for (;;) {
         if (poll(watched, ARRAY_SIZE(watched), -1) < 0)
             continue;

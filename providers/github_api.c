@@ -24,8 +24,13 @@ int github_call_with(const struct provider *provider, const struct github_call *
                              call->body ? "Content-Type: application/json" : NULL, NULL};
     AUTO_FREE char *url = xasprintf("%s%s", json_text_at(provider->settings, "api_url"), call->path);
     struct http_request request = {
-        .method = call->method, .url = url, .headers = headers, .bearer = token, .body = call->body,
-        .timeout_s = call->timeout_s, .see_through = call->see_through,
+        .method = call->method,
+        .url = url,
+        .headers = headers,
+        .bearer = token,
+        .body = call->body,
+        .timeout_s = call->timeout_s,
+        .see_through = call->see_through,
     };
     return http_send(provider->network, &request, reply, error);
 }
@@ -55,7 +60,8 @@ int64_t github_rate_limit(const struct http_reply *reply)
     return wait < 1 ? 1 : wait > RATE_WAIT_SANE_S ? RATE_WAIT_SANE_S : wait;
 }
 
-static int sign(const struct provider *provider, const struct github_app *app, struct buf *jwt, struct error *error)
+static int sign(const struct provider *provider, const struct github_app *app, struct buf *jwt,
+                struct error *error)
 {
     json_int_t now = time(NULL) + app->clock_offset;
     json_t *issuer = json_object_get(provider->settings, "client_id");
@@ -84,8 +90,8 @@ static bool correct_clock(struct github_app *app, const struct http_reply *reply
     return true;
 }
 
-int github_call_as_app(const struct provider *provider, struct github_app *app, const struct github_call *call,
-                       struct http_reply *reply, struct error *error)
+int github_call_as_app(const struct provider *provider, struct github_app *app,
+                       const struct github_call *call, struct http_reply *reply, struct error *error)
 {
     bool corrected = false;
     for (int try = 1; try <= TRIES; try++) {
@@ -105,7 +111,10 @@ int github_call_as_app(const struct provider *provider, struct github_app *app, 
             app->limited_until_ms = clock_elapsed_ms() + github_rate_limit(reply) * MS_PER_S;
             (void)github_refusal(reply, "this App is at its rate limit, so try again later", error);
         } else if (reply->status == 401) {
-            (void)github_refusal(reply, "check that app_id or client_id and the key belong to one App, and this machine's clock", error);
+            (void)github_refusal(
+                reply,
+                "check that app_id or client_id and the key belong to one App, and this machine's clock",
+                error);
             if (corrected || !correct_clock(app, reply))
                 return -1;
             corrected = true;

@@ -25,9 +25,10 @@ struct github_call {
 /* One try, authenticated by a token. */
 int github_call_with(const struct provider *provider, const struct github_call *call, const char *token,
                      struct http_reply *reply, struct error *error);
-/* As the App, with retries. A rate limit, a 401 and a lasting 5xx are failures; other statuses are the caller's. */
-int github_call_as_app(const struct provider *provider, struct github_app *app, const struct github_call *call,
-                       struct http_reply *reply, struct error *error);
+/* As the App, with retries. A rate limit, a 401 and a lasting 5xx are failures; other statuses are the
+ * caller's. */
+int github_call_as_app(const struct provider *provider, struct github_app *app,
+                       const struct github_call *call, struct http_reply *reply, struct error *error);
 /* Seconds to wait if the reply is a rate limit, else -1. */
 int64_t github_rate_limit(const struct http_reply *reply);
 /* Fails with the status, GitHub's own words, and the remedy. */

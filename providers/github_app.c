@@ -44,28 +44,39 @@ static struct github_app *load_app(struct provider *provider, struct error *erro
     return app;
 }
 
-static int find_installation(const struct provider *provider, struct github_app *app, const char *repo, struct error *error)
+static int find_installation(const struct provider *provider, struct github_app *app, const char *repo,
+                             struct error *error)
 {
     if (json_object_get(app->installations, repo))
         return 0;
     AUTO_FREE char *path = xasprintf("/repos/%s/installation", repo);
     AUTO_REPLY struct http_reply reply = {0};
-    if (github_call_as_app(provider, app, &(struct github_call){.method = "GET", .path = path}, &reply, error) < 0)
+    if (github_call_as_app(provider, app, &(struct github_call){.method = "GET", .path = path}, &reply,
+                           error) < 0)
         return -1;
     if (reply.status / 100 == 3)
-        return fail(error, "%s has been renamed or transferred, and stint does not follow a move; outside the sandbox, "
-                    "correct the remote and the grant, then run `stint pin`", repo);
+        return fail(
+            error,
+            "%s has been renamed or transferred, and stint does not follow a move; outside the sandbox, "
+            "correct the remote and the grant, then run `stint pin`",
+            repo);
     if (reply.status == 404)
-        return fail(error, "the App is not installed on %s, or there is no such repository; install the App on it "
-                    "(the App's settings, Install App)", repo);
+        return fail(error,
+                    "the App is not installed on %s, or there is no such repository; install the App on it "
+                    "(the App's settings, Install App)",
+                    repo);
     if (reply.status != 200 || json_number_at(reply.json, "id") <= 0)
         return github_refusal(&reply, "that is no installation, so check host and api_url", error);
     if (json_text_at(reply.json, "suspended_at"))
-        return fail(error, "the App's installation for %s is suspended; its owner can lift that in the App's settings", repo);
+        return fail(
+            error,
+            "the App's installation for %s is suspended; its owner can lift that in the App's settings",
+            repo);
     return json_object_set(app->installations, repo, json_object_get(reply.json, "id"));
 }
 
-static int ask_for_token(struct provider *provider, const json_t *loan, struct http_reply *reply, struct error *error)
+static int ask_for_token(struct provider *provider, const json_t *loan, struct http_reply *reply,
+                         struct error *error)
 {
     const char *repo = json_text_or(loan, "repo", "");
     const char *name = strchr(repo, '/');
@@ -85,7 +96,8 @@ static int ask_for_token(struct provider *provider, const json_t *loan, struct h
     for (int try = 0; try == 0 || (try == 1 && reply->status == 404); try++) {
         if (find_installation(provider, app, repo, error) < 0)
             return -1;
-        AUTO_FREE char *path = xasprintf("/app/installations/%lld/access_tokens", (long long)json_number_at(app->installations, repo));
+        AUTO_FREE char *path = xasprintf("/app/installations/%lld/access_tokens",
+                                         (long long)json_number_at(app->installations, repo));
         struct github_call call = {.method = "POST", .path = path, .body = body.data, .see_through = true};
         if (github_call_as_app(provider, app, &call, reply, error) < 0)
             return -1;
@@ -94,8 +106,14 @@ static int ask_for_token(struct provider *provider, const json_t *loan, struct h
         json_object_del(app->installations, repo);
     }
     if (reply->status == 422)
-        return github_refusal(reply, "give the App's installation this repository and the grant's permissions, or narrow the grant", error);
-    return github_refusal(reply, "check that the App's installation is not suspended, and that its owner's IP allow list admits this machine", error);
+        return github_refusal(
+            reply,
+            "give the App's installation this repository and the grant's permissions, or narrow the grant",
+            error);
+    return github_refusal(reply,
+                          "check that the App's installation is not suspended, and that its owner's IP allow "
+                          "list admits this machine",
+                          error);
 }
 
 static int check_permissions(const json_t *loan, json_t *granted, struct error *error)
@@ -122,11 +140,14 @@ static int check_repositories(const json_t *loan, const json_t *listing, struct 
     if (!text_equal(json_text_or(listing, "repository_selection", "selected"), "selected") ||
         json_array_size(repositories) > 1 || json_number_at(listing, "total_count") > 1)
         return fail(error, "is wider than the request, in its repositories");
-    return strcasecmp(name, json_text_or(loan, "repo", "")) == 0 ? 0 : fail(error, "does not name the requested repository");
+    return strcasecmp(name, json_text_or(loan, "repo", "")) == 0
+               ? 0
+               : fail(error, "does not name the requested repository");
 }
 
 /* git gives up at its first 401, so a token is lent only once GitHub knows it. */
-static int wait_until_accepted(const struct provider *provider, const char *token, struct http_reply *probe, struct error *error)
+static int wait_until_accepted(const struct provider *provider, const char *token, struct http_reply *probe,
+                               struct error *error)
 {
     static const struct github_call call = {.method = "GET", .path = "/installation/repositories?per_page=2"};
     int64_t deadline = clock_elapsed_ms() + SETTLE_MS;
@@ -138,9 +159,11 @@ static int wait_until_accepted(const struct provider *provider, const char *toke
     return 0;
 }
 
-static int check_token(const struct provider *provider, const json_t *loan, const json_t *minted, struct error *error)
+static int check_token(const struct provider *provider, const json_t *loan, const json_t *minted,
+                       struct error *error)
 {
-    bool listed = json_object_get(minted, "repositories") || text_equal(json_text_at(minted, "repository_selection"), "all");
+    bool listed = json_object_get(minted, "repositories") ||
+                  text_equal(json_text_at(minted, "repository_selection"), "all");
     AUTO_REPLY struct http_reply probe = {0};
     if (check_permissions(loan, json_object_get(minted, "permissions"), error) < 0 ||
         (listed && check_repositories(loan, minted, error) < 0) ||
@@ -149,7 +172,8 @@ static int check_token(const struct provider *provider, const json_t *loan, cons
     return listed ? 0 : check_repositories(loan, probe.json, error);
 }
 
-static int mint(struct provider *provider, const struct mint_request *request, struct credential *credential, struct error *error)
+static int mint(struct provider *provider, const struct mint_request *request, struct credential *credential,
+                struct error *error)
 {
     AUTO_REPLY struct http_reply reply = {0};
     pthread_mutex_lock(&provider->lock);
@@ -159,22 +183,29 @@ static int mint(struct provider *provider, const struct mint_request *request, s
         return -1;
 
     const char *token = json_text_or(reply.json, "token", "");
-    *credential = (struct credential){.secret = BUF(TOKEN_MAX), .username = "x-access-token", .lifetime_s = TOKEN_LIFE_S};
+    *credential = (struct credential){
+        .secret = BUF(TOKEN_MAX), .username = "x-access-token", .lifetime_s = TOKEN_LIFE_S};
     if (!token[0] || text_has_control(token, strlen(token)) || buf_add_text(&credential->secret, token) < 0)
         return fail(error, "GitHub's reply holds no usable token; check host and api_url");
     time_t expires = 0;
-    if (clock_parse(json_text_or(reply.json, "expires_at", ""), &expires) < 0 || expires <= http_server_time(&reply))
+    if (clock_parse(json_text_or(reply.json, "expires_at", ""), &expires) < 0 ||
+        expires <= http_server_time(&reply))
         return fail(error, "GitHub's token has no valid expiry, so it was not lent; try again");
     credential->lifetime_s = expires - http_server_time(&reply);
     if (check_token(provider, request->loan, reply.json, error) < 0)
-        return fail(error, "GitHub's token %s, so it was not lent; if that happens again, tell the App's owner", error->text);
+        return fail(error,
+                    "GitHub's token %s, so it was not lent; if that happens again, tell the App's owner",
+                    error->text);
     credential->details = json_pack("{sO}", "granted", json_object_get(reply.json, "permissions"));
     return 0;
 }
 
 static int revoke_token(struct provider *provider, const struct credential *credential, struct error *error)
 {
-    static const struct github_call call = {.method = "DELETE", .path = "/installation/token", .timeout_s = REVOKE_TIMEOUT_S, .see_through = true};
+    static const struct github_call call = {.method = "DELETE",
+                                            .path = "/installation/token",
+                                            .timeout_s = REVOKE_TIMEOUT_S,
+                                            .see_through = true};
     for (int try = 1;; try++) {
         AUTO_REPLY struct http_reply reply = {0};
         int r = github_call_with(provider, &call, credential->secret.data, &reply, error);
@@ -195,7 +226,9 @@ static int check(struct provider *provider, struct error *error)
     AUTO_REPLY struct http_reply reply = {0};
     pthread_mutex_lock(&provider->lock);
     struct github_app *app = load_app(provider, error);
-    int r = app ? github_call_as_app(provider, app, &(struct github_call){.method = "GET", .path = "/app"}, &reply, error) : -1;
+    int r = app ? github_call_as_app(provider, app, &(struct github_call){.method = "GET", .path = "/app"},
+                                     &reply, error)
+                : -1;
     pthread_mutex_unlock(&provider->lock);
     return r == 0 && reply.status != 200 ? github_refusal(&reply, "check host and api_url", error) : r;
 }

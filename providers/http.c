@@ -34,7 +34,8 @@ static X509_STORE *trusted_roots(const char *ca_file)
     pthread_mutex_lock(&lock);
     if (!roots) {
         roots = X509_STORE_new();
-        if (roots && (!X509_STORE_set_default_paths(roots) || (ca_file && !X509_STORE_load_file(roots, ca_file))))
+        if (roots &&
+            (!X509_STORE_set_default_paths(roots) || (ca_file && !X509_STORE_load_file(roots, ca_file))))
             X509_STORE_free(TAKE(roots));
     }
     X509_STORE *result = roots;
@@ -85,7 +86,8 @@ static size_t take_header(const char *bytes, size_t size, size_t count, void *da
     return size * count;
 }
 
-static int check_stop(UNUSED void *data, UNUSED curl_off_t a, UNUSED curl_off_t b, UNUSED curl_off_t c, UNUSED curl_off_t d)
+static int check_stop(UNUSED void *data, UNUSED curl_off_t a, UNUSED curl_off_t b, UNUSED curl_off_t c,
+                      UNUSED curl_off_t d)
 {
     return stop_requested();
 }
@@ -119,14 +121,16 @@ static int set_route(struct transfer *transfer, const json_t *network, const str
 
 static int set_trust(CURL *curl, X509_STORE *roots)
 {
-    bool failed = curl_easy_setopt(curl, CURLOPT_CAINFO, NULL) || curl_easy_setopt(curl, CURLOPT_CAPATH, NULL) ||
+    bool failed = curl_easy_setopt(curl, CURLOPT_CAINFO, NULL) ||
+                  curl_easy_setopt(curl, CURLOPT_CAPATH, NULL) ||
                   curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) ||
                   curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, use_roots) ||
                   curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, roots);
     return failed ? -1 : 0;
 }
 
-static int set_request(struct transfer *transfer, const struct http_request *request, struct http_reply *reply)
+static int set_request(struct transfer *transfer, const struct http_request *request,
+                       struct http_reply *reply)
 {
     STRV_EACH (header, request->headers)
         if (append(&transfer->headers, header) < 0)
@@ -137,38 +141,44 @@ static int set_request(struct transfer *transfer, const struct http_request *req
         return -1;
 
     CURL *curl = transfer->curl;
-    bool failed = curl_easy_setopt(curl, CURLOPT_URL, request->url) ||
-                  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method) ||
-                  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers) ||
-                  (request->body && curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body)) ||
-                  curl_easy_setopt(curl, CURLOPT_USERAGENT, "stint/" STINT_VERSION) ||
-                  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
-                  curl_easy_setopt(curl, CURLOPT_TIMEOUT, request->timeout_s ? request->timeout_s : HTTP_TIMEOUT_S) ||
-                  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_stop) ||
-                  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)request->see_through) ||
-                  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body) ||
-                  curl_easy_setopt(curl, CURLOPT_WRITEDATA, reply) ||
-                  curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header) ||
-                  curl_easy_setopt(curl, CURLOPT_HEADERDATA, reply);
+    bool failed =
+        curl_easy_setopt(curl, CURLOPT_URL, request->url) ||
+        curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method) ||
+        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers) ||
+        (request->body && curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body)) ||
+        curl_easy_setopt(curl, CURLOPT_USERAGENT, "stint/" STINT_VERSION) ||
+        curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
+        curl_easy_setopt(curl, CURLOPT_TIMEOUT, request->timeout_s ? request->timeout_s : HTTP_TIMEOUT_S) ||
+        curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_stop) ||
+        curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)request->see_through) ||
+        curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body) ||
+        curl_easy_setopt(curl, CURLOPT_WRITEDATA, reply) ||
+        curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header) ||
+        curl_easy_setopt(curl, CURLOPT_HEADERDATA, reply);
     return failed ? -1 : 0;
 }
 
-static int describe_failure(CURLcode code, const struct transfer *transfer, const char *host, struct http_reply *reply,
-                            struct error *error)
+static int describe_failure(CURLcode code, const struct transfer *transfer, const char *host,
+                            struct http_reply *reply, struct error *error)
 {
     if (transfer->hit_metadata)
         return fail(error, "%s leads to a cloud metadata address, which stint never dials", host);
     if (reply->body.full)
-        return fail(error, "the reply from %s is larger than %zu bytes; check that this is the right address", host, HTTP_REPLY_MAX);
+        return fail(error, "the reply from %s is larger than %zu bytes; check that this is the right address",
+                    host, HTTP_REPLY_MAX);
     if (code == CURLE_PEER_FAILED_VERIFICATION)
-        return fail(error, "the certificate of %s is not trusted; if a private CA signed it, set network.ca_file", host);
+        return fail(error,
+                    "the certificate of %s is not trusted; if a private CA signed it, set network.ca_file",
+                    host);
     if (code == CURLE_ABORTED_BY_CALLBACK)
         return fail(error, "the run ended");
     reply->transient = code != CURLE_OPERATION_TIMEDOUT;
-    return fail(error, "no answer from %s: %s; check the network and network.proxy", host, curl_easy_strerror(code));
+    return fail(error, "no answer from %s: %s; check the network and network.proxy", host,
+                curl_easy_strerror(code));
 }
 
-int http_send(const json_t *network, const struct http_request *request, struct http_reply *reply, struct error *error)
+int http_send(const json_t *network, const struct http_request *request, struct http_reply *reply,
+              struct error *error)
 {
     http_reply_clear(reply);
     reply->headers = json_object();
@@ -183,7 +193,8 @@ int http_send(const json_t *network, const struct http_request *request, struct 
     CLEANUP(transfer_clear) struct transfer transfer = {.curl = curl_easy_init()};
     if (!transfer.curl || set_route(&transfer, network, &target) < 0 || set_trust(transfer.curl, roots) < 0 ||
         set_request(&transfer, request, reply) < 0)
-        return fail(error, "cannot prepare a request to %s; stint needs a libcurl that is built on OpenSSL", target.host);
+        return fail(error, "cannot prepare a request to %s; stint needs a libcurl that is built on OpenSSL",
+                    target.host);
     CURLcode code = curl_easy_perform(transfer.curl);
     if (code != CURLE_OK)
         return describe_failure(code, &transfer, target.host, reply, error);

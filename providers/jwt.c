@@ -18,10 +18,12 @@ EVP_PKEY *jwt_load_rsa_key(const struct buf *stored, struct error *error)
     BIO *source = BIO_new_mem_buf(pem.data, (int)pem.len);
     EVP_PKEY *key = source ? PEM_read_bio_PrivateKey(source, NULL, NULL, no_passphrase) : NULL;
     BIO_free(source);
-    if (key && EVP_PKEY_is_a(key, "RSA") && EVP_PKEY_get_bits(key) >= RSA_BITS_LEAST && EVP_PKEY_get_bits(key) <= RSA_BITS_MOST)
+    if (key && EVP_PKEY_is_a(key, "RSA") && EVP_PKEY_get_bits(key) >= RSA_BITS_LEAST &&
+        EVP_PKEY_get_bits(key) <= RSA_BITS_MOST)
         return key;
     EVP_PKEY_free(key);
-    error_set(error, "it is damaged, or is not an RSA key of %d to %d bits; store it again from the .pem file",
+    error_set(error,
+              "it is damaged, or is not an RSA key of %d to %d bits; store it again from the .pem file",
               RSA_BITS_LEAST, RSA_BITS_MOST);
     return NULL;
 }
@@ -56,5 +58,7 @@ int jwt_sign_rs256(EVP_PKEY *key, const json_t *claims, struct buf *jwt, struct 
         add_base64url(jwt, signature, len);
     }
     explicit_bzero(signature, sizeof(signature));
-    return done && !jwt->full ? 0 : fail(error, "cannot sign with the key; check that OpenSSL allows RSA with SHA-256");
+    return done && !jwt->full
+               ? 0
+               : fail(error, "cannot sign with the key; check that OpenSSL allows RSA with SHA-256");
 }

@@ -10,10 +10,11 @@
 #define LIBRARY "libsecret-1.so.0"
 #define ATTRIBUTE "name"
 
-#define FUNCTIONS(each) \
-    each(secret_password_lookup_sync) each(secret_password_store_sync) each(secret_password_clear_sync) \
-    each(secret_password_search_sync) each(secret_password_free) each(secret_retrievable_get_attributes) \
-    each(g_hash_table_lookup) each(g_hash_table_unref) each(g_object_unref) each(g_list_free_full) each(g_error_free)
+#define FUNCTIONS(each)                                                                                      \
+    each(secret_password_lookup_sync) each(secret_password_store_sync) each(secret_password_clear_sync)      \
+        each(secret_password_search_sync) each(secret_password_free) each(secret_retrievable_get_attributes) \
+            each(g_hash_table_lookup) each(g_hash_table_unref) each(g_object_unref) each(g_list_free_full)   \
+                each(g_error_free)
 
 static struct {
 #define MEMBER(function) __typeof__(function) *(function);
@@ -21,7 +22,8 @@ static struct {
     bool loaded;
 } lib;
 
-static const SecretSchema schema = {.name = "stint.Key", .attributes = {{ATTRIBUTE, SECRET_SCHEMA_ATTRIBUTE_STRING}}};
+static const SecretSchema schema = {.name = "stint.Key",
+                                    .attributes = {{ATTRIBUTE, SECRET_SCHEMA_ATTRIBUTE_STRING}}};
 
 static void find(void *library, const char *name, void *slot)
 {
@@ -42,12 +44,15 @@ static int load(struct error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_once);
-    return lib.loaded ? 0 : fail(error, "cannot load " LIBRARY "; install libsecret, or use a file: reference");
+    return lib.loaded ? 0
+                      : fail(error, "cannot load " LIBRARY "; install libsecret, or use a file: reference");
 }
 
 static int unreachable_keyring(GError *problem, struct error *error)
 {
-    error_set(error, "cannot use the desktop keyring (%.200s); start and unlock one, or use a file: reference", problem->message);
+    error_set(error,
+              "cannot use the desktop keyring (%.200s); start and unlock one, or use a file: reference",
+              problem->message);
     lib.g_error_free(problem);
     return -1;
 }
@@ -61,7 +66,9 @@ int keyring_read(const char *name, struct buf *secret, struct error *error)
     if (problem)
         return unreachable_keyring(problem, error);
     if (!found)
-        return fail(error, "the keyring is locked, or has no key of that name; see `stint key list` and `stint key import`");
+        return fail(
+            error,
+            "the keyring is locked, or has no key of that name; see `stint key list` and `stint key import`");
     buf_add_text(secret, found);
     lib.secret_password_free(found);
     return secret->full ? fail(error, "the keyring's entry is too large; import it again") : 0;
@@ -73,9 +80,11 @@ int keyring_store(const char *name, const char *secret, struct error *error)
         return -1;
     GError *problem = NULL;
     AUTO_FREE char *label = xasprintf("stint key %s", name);
-    if (lib.secret_password_store_sync(&schema, SECRET_COLLECTION_DEFAULT, label, secret, NULL, &problem, ATTRIBUTE, name, NULL))
+    if (lib.secret_password_store_sync(&schema, SECRET_COLLECTION_DEFAULT, label, secret, NULL, &problem,
+                                       ATTRIBUTE, name, NULL))
         return 0;
-    return problem ? unreachable_keyring(problem, error) : fail(error, "the keyring did not take the key; unlock it");
+    return problem ? unreachable_keyring(problem, error)
+                   : fail(error, "the keyring did not take the key; unlock it");
 }
 
 int keyring_remove(const char *name, struct error *error)

@@ -31,9 +31,11 @@ int providers_setup(struct error *error)
 {
     /* libcurl would write the keys of every TLS session there. */
     unsetenv("SSLKEYLOGFILE");
-    /* This is refused if a library's constructor has allocated already. OpenSSL erases its keys regardless. */
+    /* This is refused if a library's constructor has allocated already. OpenSSL erases its keys regardless.
+     */
     (void)CRYPTO_set_mem_functions(crypto_malloc, crypto_realloc, crypto_free);
-    if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, malloc, free_wiped, realloc_wiped, strdup, calloc) != CURLE_OK)
+    if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, malloc, free_wiped, realloc_wiped, strdup, calloc) !=
+        CURLE_OK)
         return fail(error, "cannot start libcurl; check its installation");
     return 0;
 }
@@ -44,7 +46,8 @@ struct provider *provider_new(const char *name, const json_t *settings, const js
         if (!text_equal(all_ops[i]->type, json_text_at(settings, "type")))
             continue;
         struct provider *provider = xcalloc(1, sizeof(*provider));
-        *provider = (struct provider){.name = name, .settings = settings, .network = network, .ops = all_ops[i]};
+        *provider =
+            (struct provider){.name = name, .settings = settings, .network = network, .ops = all_ops[i]};
         pthread_mutex_init(&provider->lock, NULL);
         return provider;
     }
@@ -60,12 +63,15 @@ void provider_free(struct provider *provider)
 
 int provider_blame(const struct provider *provider, const char *key, struct error *error)
 {
-    return fail(error, "%s: %s", json_text_or(json_object_get(provider->settings, "secrets"), key, key), error->text);
+    return fail(error, "%s: %s", json_text_or(json_object_get(provider->settings, "secrets"), key, key),
+                error->text);
 }
 
 int provider_secret(const struct provider *provider, const char *key, struct buf *secret, struct error *error)
 {
-    return secret_read(json_text_or(provider->settings, key, ""), secret, error) < 0 ? provider_blame(provider, key, error) : 0;
+    return secret_read(json_text_or(provider->settings, key, ""), secret, error) < 0
+               ? provider_blame(provider, key, error)
+               : 0;
 }
 
 void credential_clear(struct credential *credential)

@@ -52,7 +52,8 @@ int providers_setup(struct error *error);
 struct provider *provider_new(const char *name, const json_t *settings, const json_t *network);
 void provider_free(struct provider *provider);
 /* Reads the secret that one of the provider's settings refers to. */
-int provider_secret(const struct provider *provider, const char *key, struct buf *secret, struct error *error);
+int provider_secret(const struct provider *provider, const char *key, struct buf *secret,
+                    struct error *error);
 /* Puts the place of a secret's setting in the policy before the error's text. Returns -1. */
 int provider_blame(const struct provider *provider, const char *key, struct error *error);
 

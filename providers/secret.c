@@ -28,12 +28,16 @@ static int collect(pid_t pid, int output, struct buf *secret, int *status, struc
                 (void)process_wait(pid);
             break;
         }
-        (void)poll(&(struct pollfd){.fd = closed ? -1 : output, .events = POLLIN}, 1, closed ? 1 : STOP_POLL_MS);
+        (void)poll(&(struct pollfd){.fd = closed ? -1 : output, .events = POLLIN}, 1,
+                   closed ? 1 : STOP_POLL_MS);
     }
     if (secret->full)
-        return fail(error, "its command printed more than %zu bytes; have it print the secret alone", secret->max);
-    return fail(error, "its command did not finish within %d s, or before the run's end; it cannot ask on the terminal",
-                SECRET_COMMAND_TIMEOUT_S);
+        return fail(error, "its command printed more than %zu bytes; have it print the secret alone",
+                    secret->max);
+    return fail(
+        error,
+        "its command did not finish within %d s, or before the run's end; it cannot ask on the terminal",
+        SECRET_COMMAND_TIMEOUT_S);
 }
 
 static int run_command(const char *command, struct buf *secret, struct error *error)
@@ -50,7 +54,9 @@ static int run_command(const char *command, struct buf *secret, struct error *er
         return fail_errno(error, "cannot make a pipe");
     AUTO_CLOSE int output = ends[0];
     /* Its stderr is dropped, since the message would go to the log and into the sandbox. */
-    pid_t pid = set_nonblocking(output) < 0 ? -1 : process_start(&(struct process_spec){argv[0], argv, NULL, (int[]){-1, ends[1], -1}, 3});
+    pid_t pid = set_nonblocking(output) < 0
+                    ? -1
+                    : process_start(&(struct process_spec){argv[0], argv, NULL, (int[]){-1, ends[1], -1}, 3});
     close_fd(&ends[1]);
     int status = 0;
     if (pid < 0)

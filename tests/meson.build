@@ -5,3 +5,4 @@ unit = declare_dependency(link_with: unit_main, dependencies: [common, check])
 foreach name : []
   test(name, executable('test_' + name, 'unit' / 'test_' + name + '.c', dependencies: unit))
 endforeach
+subdir('unit/gateway')

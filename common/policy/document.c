@@ -63,9 +63,11 @@ static const char *take_event(struct builder *builder, const yaml_event_t *event
     case YAML_SCALAR_EVENT:
         return add_node(builder, event, NODE_SCALAR, event->data.scalar.anchor, event->data.scalar.tag);
     case YAML_SEQUENCE_START_EVENT:
-        return add_node(builder, event, NODE_LIST, event->data.sequence_start.anchor, event->data.sequence_start.tag);
+        return add_node(builder, event, NODE_LIST, event->data.sequence_start.anchor,
+                        event->data.sequence_start.tag);
     case YAML_MAPPING_START_EVENT:
-        return add_node(builder, event, NODE_MAP, event->data.mapping_start.anchor, event->data.mapping_start.tag);
+        return add_node(builder, event, NODE_MAP, event->data.mapping_start.anchor,
+                        event->data.mapping_start.tag);
     case YAML_SEQUENCE_END_EVENT:
     case YAML_MAPPING_END_EVENT:
         builder->depth -= builder->depth > 0;
@@ -91,7 +93,8 @@ static void describe_failure(const yaml_parser_t *parser, const char *file, cons
     } else if (parser->context && strstr(parser->context, "alias")) {
         remedy = "put a value that starts with * in quotes";
     }
-    error_set(error, "%s:%zu: not valid YAML (%s); %s", file, line, parser->problem ? parser->problem : "?", remedy);
+    error_set(error, "%s:%zu: not valid YAML (%s); %s", file, line, parser->problem ? parser->problem : "?",
+              remedy);
 }
 
 struct node *document_parse(const char *file, const struct buf *content, struct error *error)

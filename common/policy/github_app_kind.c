@@ -22,7 +22,8 @@ static json_t *to_client_id(const char *text, UNUSED const struct reader *reader
 
 static const struct field settings_fields[] = {
     {.name = "app_id", &(const struct type){"the number on the App's settings page", .convert = to_app_id}},
-    {.name = "client_id", &(const struct type){"the client ID on the App's settings page", .convert = to_client_id}},
+    {.name = "client_id",
+     &(const struct type){"the client ID on the App's settings page", .convert = to_client_id}},
     {.name = "key", &type_secret, .required = true},
     {.name = "host", &type_host},
     {.name = "api_url", &type_https_url},
@@ -32,7 +33,8 @@ static const struct field settings_fields[] = {
 static const struct field grant_fields[] = {
     {.name = "permissions", &type_permissions},
     {.name = "also_read", LIST_OF(&type_repo)},
-    {.name = "deliver", &(const struct type){"token", .choices = (const char *const[]){"token", "proxy", NULL}}},
+    {.name = "deliver",
+     &(const struct type){"token", .choices = (const char *const[]){"token", "proxy", NULL}}},
     {0},
 };
 
@@ -46,7 +48,8 @@ static int finish_settings(struct reader *reader, const struct node *node, json_
     const char *host = json_text_at(settings, "host");
     bool hosted = text_equal(host, REPO_DEFAULT_HOST) || text_ends_with(host, ".ghe.com");
     if (!json_text_at(settings, "api_url"))
-        json_object_set_new(settings, "api_url", json_sprintf(hosted ? "https://api.%s" : "https://%s/api/v3", host));
+        json_object_set_new(settings, "api_url",
+                            json_sprintf(hosted ? "https://api.%s" : "https://%s/api/v3", host));
     return 0;
 }
 
@@ -55,11 +58,17 @@ static int finish_grant(struct reader *reader, const struct node *node, json_t *
     if (!json_object_get(grant, "permissions"))
         json_object_set_new(grant, "permissions", json_pack("{ss}", "contents", "read"));
     if (json_object_size(json_object_get(grant, "permissions")) == 0)
-        return schema_reject(reader, node, "permissions", "is empty, which GitHub reads as all of them; name at least one, or remove the grant");
+        return schema_reject(
+            reader, node, "permissions",
+            "is empty, which GitHub reads as all of them; name at least one, or remove the grant");
     if (json_number_at(grant, "ttl") > TTL_MAX)
-        return schema_reject(reader, node, "ttl", "is longer than GitHub's tokens last; write 1h or less, and longer runs get new tokens");
+        return schema_reject(
+            reader, node, "ttl",
+            "is longer than GitHub's tokens last; write 1h or less, and longer runs get new tokens");
     if (!text_equal(json_text_at(grant, "deliver"), "token"))
-        return schema_reject(reader, node, "deliver", "the default, proxy, is not available in this release; write \"deliver: token\" to let the real token into the sandbox");
+        return schema_reject(reader, node, "deliver",
+                             "the default, proxy, is not available in this release; write \"deliver: token\" "
+                             "to let the real token into the sandbox");
     return 0;
 }
 

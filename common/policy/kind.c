@@ -44,6 +44,7 @@ static json_t *to_permission(const char *text, UNUSED const struct reader *reade
 }
 
 const struct type type_permissions = {
-    .key = &(const struct type){"a permission's name, such as contents or pull_requests", .convert = to_permission},
+    .key = &(const struct type){"a permission's name, such as contents or pull_requests",
+                                .convert = to_permission},
     .item = &(const struct type){"read, write or admin", .choices = levels},
 };

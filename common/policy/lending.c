@@ -12,14 +12,16 @@ static json_t *to_provider_name(const char *text, UNUSED const struct reader *re
     return text_made_of(text, TEXT_ALNUM "-_") && strlen(text) <= 32 ? json_string(text) : NULL;
 }
 
-static const struct type type_provider_name = {"a name of up to 32 letters, digits, - and _", .convert = to_provider_name};
+static const struct type type_provider_name = {"a name of up to 32 letters, digits, - and _",
+                                               .convert = to_provider_name};
 
 static json_t *unknown_type(struct reader *reader, const struct node *node)
 {
     AUTO_BUF struct buf types = BUF(KIB);
     for (const struct provider_kind *const *kind = provider_kinds; *kind; kind++)
         buf_printf(&types, "%s%s", types.len ? ", " : "", (*kind)->type);
-    return schema_fail(reader, node, "type", "is missing, or unknown to this release; write one of: %s", buf_text(&types));
+    return schema_fail(reader, node, "type", "is missing, or unknown to this release; write one of: %s",
+                       buf_text(&types));
 }
 
 static json_t *read_provider(struct reader *reader, const struct node *node)
@@ -31,7 +33,8 @@ static json_t *read_provider(struct reader *reader, const struct node *node)
     if (!kind)
         return unknown_type(reader, node);
 
-    json_auto_t *settings = schema_read_fields(reader, node, (const struct field *const[]){shared, kind->settings, NULL});
+    json_auto_t *settings =
+        schema_read_fields(reader, node, (const struct field *const[]){shared, kind->settings, NULL});
     if (!settings)
         return NULL;
     json_t *secrets = json_object_made(settings, "secrets");
@@ -41,14 +44,17 @@ static json_t *read_provider(struct reader *reader, const struct node *node)
     return kind->finish_settings(reader, node, settings) < 0 ? NULL : TAKE(settings);
 }
 
-const struct type type_providers = {.key = &type_provider_name, .item = &(const struct type){.read = read_provider}};
+const struct type type_providers = {.key = &type_provider_name,
+                                    .item = &(const struct type){.read = read_provider}};
 
 static const struct field any_grant[] = {
-        {.name = "provider", &type_provider_name},
-        {.name = "repos", &(const struct type){"a list such as [\"acme/*\"]", .item = &type_repo_pattern}, .required = true},
-        {.name = "ttl", &type_duration},
-        {0},
-    };
+    {.name = "provider", &type_provider_name},
+    {.name = "repos",
+     &(const struct type){"a list such as [\"acme/*\"]", .item = &type_repo_pattern},
+     .required = true},
+    {.name = "ttl", &type_duration},
+    {0},
+};
 
 static json_t *read_grant(struct reader *reader, const struct node *node)
 {
@@ -59,9 +65,11 @@ static json_t *read_grant(struct reader *reader, const struct node *node)
         settings = json_object_get(json_object_get(reader->outer, "providers"), name);
     const struct provider_kind *kind = provider_kind_of(settings);
     if (!kind)
-        return schema_fail(reader, node, "provider", "is missing, or names no provider; write a name from under \"providers\"");
+        return schema_fail(reader, node, "provider",
+                           "is missing, or names no provider; write a name from under \"providers\"");
 
-    json_auto_t *grant = schema_read_fields(reader, node, (const struct field *const[]){any_grant, kind->grant_fields, NULL});
+    json_auto_t *grant =
+        schema_read_fields(reader, node, (const struct field *const[]){any_grant, kind->grant_fields, NULL});
     if (!grant)
         return NULL;
     if (!json_object_get(grant, "ttl"))

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#define OVERLAP_MOST_S 300
+
 /* NULL unless the provider is a forge. */
 static const char *forge_host(const json_t *policy, const char *provider)
 {
@@ -40,7 +42,8 @@ static bool grant_covers(const json_t *policy, const json_t *grant, const struct
         if (repo_pattern_parse(json_string_value(text), &pattern) < 0 || !repo_path_matches(&pattern, repo))
             continue;
         /* Anyone can own acme/api on some other forge, so a name always has a host. */
-        if (pattern.host[0] ? text_equal(pattern.host, repo->host) : forge || text_equal(policy_default_host(policy), repo->host))
+        if (pattern.host[0] ? text_equal(pattern.host, repo->host)
+                            : forge || text_equal(policy_default_host(policy), repo->host))
             return true;
     }
     return false;
@@ -83,11 +86,13 @@ static void add_read_only(const json_t *policy, json_t *loans, const json_t *gra
     const char *host = forge_host(policy, json_text_at(grant, "provider"));
     JSON_EACH (text, json_object_get(grant, "also_read")) {
         struct repo repo;
-        if (!host || repo_parse(json_string_value(text), &repo) < 0 || (repo.host[0] && !text_equal(repo.host, host)))
+        if (!host || repo_parse(json_string_value(text), &repo) < 0 ||
+            (repo.host[0] && !text_equal(repo.host, host)))
             continue;
         stpcpy(repo.host, host);
         if (loans_find(policy, loans, &repo) < 0)
-            json_object_set_new(add_loan(loans, grant, &repo), "permissions", json_pack("{ss}", "contents", "read"));
+            json_object_set_new(add_loan(loans, grant, &repo), "permissions",
+                                json_pack("{ss}", "contents", "read"));
     }
 }
 
@@ -101,7 +106,8 @@ json_t *loans_for(const json_t *policy, const json_t *repos)
         if (text && repo_parse(text, &repo) < 0)
             continue;
         JSON_EACH (grant, json_object_get(policy, "grants")) {
-            if (is_served(policy, loans, json_text_at(grant, "provider"), &repo) || !grant_covers(policy, grant, &repo))
+            if (is_served(policy, loans, json_text_at(grant, "provider"), &repo) ||
+                !grant_covers(policy, grant, &repo))
                 continue;
             add_loan(loans, grant, &repo);
             json_array_append(applied, grant);
@@ -111,4 +117,9 @@ json_t *loans_for(const json_t *policy, const json_t *repos)
     JSON_EACH (grant, applied)
         add_read_only(policy, loans, grant);
     return loans;
+}
+
+int64_t loan_overlap(int64_t ttl)
+{
+    return ttl < OVERLAP_MOST_S ? ttl : OVERLAP_MOST_S;
 }

@@ -17,8 +17,8 @@ json_t *policy_get(const json_t *policy, const char *section, const char *key)
     return json_object_get(json_object_get(policy, section), key);
 }
 
-json_t *policy_parse(const char *file, const struct buf *content, const struct type *type, const json_t *outer,
-                     struct error *error)
+json_t *policy_parse(const char *file, const struct buf *content, const struct type *type,
+                     const json_t *outer, struct error *error)
 {
     CLEANUP(document_free) struct node *root = document_parse(file, content, error);
     if (!root)
@@ -67,8 +67,10 @@ static int check_site_owner(const char *path, struct error *error)
     for (;;) {
         struct stat st;
         if (stat(at, &st) < 0 || st.st_uid != 0 || (st.st_mode & (S_IWGRP | S_IWOTH)))
-            return fail(error, "an ordinary user could change %s, through %s; have root own that, and `chmod go-w` it",
-                        POLICY_SITE_FILE, at);
+            return fail(
+                error,
+                "an ordinary user could change %s, through %s; have root own that, and `chmod go-w` it",
+                POLICY_SITE_FILE, at);
         if (text_equal(at, "/"))
             return 0;
         AUTO_FREE char *child = TAKE(at);
@@ -84,11 +86,13 @@ static int check_owner(const char *path, int fd, const struct type *type, struct
     }
     struct stat st;
     if (fstat(fd, &st) < 0 || (st.st_uid != geteuid() && st.st_uid != 0) || (st.st_mode & S_IWOTH))
-        return fail(error, "another user could change the policy %s; make it yours, and `chmod o-w` it", path);
+        return fail(error, "another user could change the policy %s; make it yours, and `chmod o-w` it",
+                    path);
     return 0;
 }
 
-static int add_file(json_t *policy, const char *path, const struct type *type, bool optional, struct error *error)
+static int add_file(json_t *policy, const char *path, const struct type *type, bool optional,
+                    struct error *error)
 {
     struct stat st;
     /* A dangling link is a policy that cannot be read, not an absent one. */
@@ -97,8 +101,8 @@ static int add_file(json_t *policy, const char *path, const struct type *type, b
     AUTO_BUF struct buf content = BUF(POLICY_FILE_MAX);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || read_regular(fd, &content) < 0)
-        return fail(error, "cannot read the policy %s: %s; it must be a readable file of at most %zu MiB", path,
-                    strerror(errno), POLICY_FILE_MAX / MIB);
+        return fail(error, "cannot read the policy %s: %s; it must be a readable file of at most %zu MiB",
+                    path, strerror(errno), POLICY_FILE_MAX / MIB);
     if (check_owner(path, fd, type, error) < 0)
         return -1;
     json_auto_t *layer = policy_parse(path, &content, type, policy, error);
@@ -109,7 +113,8 @@ static int add_file(json_t *policy, const char *path, const struct type *type, b
     json_t *settings = NULL;
     json_object_foreach (json_object_get(layer, "providers"), name, settings)
         if (policy_get(policy, "providers", name))
-            return fail(error, "%s: providers.%s: %s defines this name already; choose another", path, name, POLICY_SITE_FILE);
+            return fail(error, "%s: providers.%s: %s defines this name already; choose another", path, name,
+                        POLICY_SITE_FILE);
     policy_add(policy, layer, path);
     json_list_add(json_list_made(policy, "files"), path);
     return 0;

@@ -19,8 +19,8 @@ json_t *policy_load(const char *config, struct error *error);
 char *policy_default_path(void);
 
 /* Checks one file's content against `type`. `outer` is the policy that it will be added to, or NULL. */
-json_t *policy_parse(const char *file, const struct buf *content, const struct type *type, const json_t *outer,
-                     struct error *error);
+json_t *policy_parse(const char *file, const struct buf *content, const struct type *type,
+                     const json_t *outer, struct error *error);
 /* Adds a parsed file: its lists go in front, its maps are merged, and its single values win. */
 void policy_add(json_t *policy, json_t *layer, const char *file);
 

@@ -79,8 +79,8 @@ static json_t *to_https_url(const char *text, UNUSED const struct reader *reader
 {
     struct endpoint host;
     const char *path = NULL;
-    if (!text_after(text, "https://") || endpoint_from_url(text, &host, &path) < 0 || endpoint_is_metadata(&host) ||
-        (path[0] && !text_made_of(path, TEXT_ALNUM "/-_.~")))
+    if (!text_after(text, "https://") || endpoint_from_url(text, &host, &path) < 0 ||
+        endpoint_is_metadata(&host) || (path[0] && !text_made_of(path, TEXT_ALNUM "/-_.~")))
         return NULL;
     int len = (int)strlen(path) - text_ends_with(path, "/");
     return json_sprintf("https://%s%.*s", endpoint_format(&host, PORT_HTTPS).text, len, path);
@@ -88,19 +88,21 @@ static json_t *to_https_url(const char *text, UNUSED const struct reader *reader
 
 const struct type type_text = {"one line of text", .convert = to_text};
 const struct type type_flag = {"true or false", .convert = to_flag};
-const struct type type_duration = {"a duration of 1s or more, such as 90s, 15m or 1h30m", .convert = to_duration};
+const struct type type_duration = {"a duration of 1s or more, such as 90s, 15m or 1h30m",
+                                   .convert = to_duration};
 const struct type type_port = {"a port number from 1 to 65535", .convert = to_port};
 const struct type type_path = {"a path", .convert = to_path};
 const struct type type_variable = {"a variable's name alone, such as MY_FLAG", .convert = to_variable};
 const struct type type_secret = {
     "where the secret is, not the secret: file:PATH, env:NAME, keyring:NAME or command:PROGRAM ARGUMENTS",
     .convert = to_secret};
-const struct type type_host = {"HOST or HOST:PORT, with no scheme or path, and not a metadata service", .convert = to_host};
+const struct type type_host = {"HOST or HOST:PORT, with no scheme or path, and not a metadata service",
+                               .convert = to_host};
 const struct type type_host_pattern = {
     "HOST, HOST:PORT or \"*.DOMAIN\", with no scheme or path (network.allow_any opens every host)",
     .convert = to_host_pattern};
 const struct type type_repo = {"OWNER/NAME or HOST/OWNER/NAME", .convert = to_repo};
-const struct type type_repo_pattern = {"OWNER/NAME, where * stands for any text within a part, as in \"acme/*\"",
-                                       .convert = to_repo_pattern};
+const struct type type_repo_pattern = {
+    "OWNER/NAME, where * stands for any text within a part, as in \"acme/*\"", .convert = to_repo_pattern};
 const struct type type_https_url = {"an https:// URL with no login or query, and not a metadata service",
                                     .convert = to_https_url};

@@ -20,8 +20,9 @@ json_t *schema_place(const struct reader *reader, const struct node *node, const
 {
     const struct node *value = name ? node_at(node, name) : NULL;
     bool any_key = name || reader->key.len > 0;
-    AUTO_FREE char *place = xasprintf("%s:%zu%s%s%s%s", reader->file, (value ? value : node)->line, any_key ? ": " : "",
-                                      buf_text(&reader->key), name && reader->key.len ? "." : "", name ? name : "");
+    AUTO_FREE char *place =
+        xasprintf("%s:%zu%s%s%s%s", reader->file, (value ? value : node)->line, any_key ? ": " : "",
+                  buf_text(&reader->key), name && reader->key.len ? "." : "", name ? name : "");
     return json_printable(place);
 }
 
@@ -36,7 +37,8 @@ json_t *schema_fail(struct reader *reader, const struct node *node, const char *
     return NULL;
 }
 
-static json_t *read_member(struct reader *reader, const char *name, const struct node *node, const struct type *type)
+static json_t *read_member(struct reader *reader, const char *name, const struct node *node,
+                           const struct type *type)
 {
     size_t mark = reader->key.len;
     buf_printf(&reader->key, "%s%s", mark > 0 && name[0] != '[' ? "." : "", name);
@@ -53,15 +55,18 @@ static bool has_curly_quote(const char *text)
 static json_t *read_scalar(struct reader *reader, const struct node *node, const struct type *type)
 {
     if (node->kind != NODE_SCALAR)
-        return schema_fail(reader, node, NULL, "%s; write %s", node->kind == NODE_EMPTY ? "has no value" : "is not a single value", type->expected);
+        return schema_fail(reader, node, NULL, "%s; write %s",
+                           node->kind == NODE_EMPTY ? "has no value" : "is not a single value",
+                           type->expected);
     if (!node->quoted && has_curly_quote(node->text))
         return schema_fail(reader, node, NULL, "has curly quotes; use straight ones (\")");
 
     json_t *value = NULL;
     size_t len = strlen(node->text);
     if (len <= SCALAR_MAX && !text_has_control(node->text, len))
-        value = type->convert ? type->convert(node->text, reader)
-                              : text_in(node->text, type->choices) ? json_string(node->text) : NULL;
+        value = type->convert                        ? type->convert(node->text, reader)
+                : text_in(node->text, type->choices) ? json_string(node->text)
+                                                     : NULL;
     return value ? value : schema_fail(reader, node, NULL, "is not valid; write %s", type->expected);
 }
 
@@ -145,8 +150,10 @@ json_t *schema_read_fields(struct reader *reader, const struct node *map, const 
         for (const struct field *field = *tables; field->name; field++) {
             const struct node *value = node_at(map, field->name);
             if (!value && field->required)
-                return schema_fail(reader, map, field->name, "is missing; add it, with %s", field->type->expected);
-            if (value && json_object_set_new(object, field->name, read_member(reader, field->name, value, field->type)) < 0)
+                return schema_fail(reader, map, field->name, "is missing; add it, with %s",
+                                   field->type->expected);
+            if (value && json_object_set_new(object, field->name,
+                                             read_member(reader, field->name, value, field->type)) < 0)
                 return NULL;
         }
     }

@@ -9,10 +9,10 @@
 
 struct reader {
     const char *file;
-    const char *folder; /* Relative paths start here. */
-    json_t *root;       /* What has been read so far of the top-level keys. */
+    const char *folder;  /* Relative paths start here. */
+    json_t *root;        /* What has been read so far of the top-level keys. */
     const json_t *outer; /* The policy that this file adds to, or NULL. */
-    struct buf key;     /* Such as "grants[0].ttl". */
+    struct buf key;      /* Such as "grants[0].ttl". */
     struct error *error;
 };
 
@@ -56,5 +56,5 @@ json_t *schema_fail(struct reader *reader, const struct node *node, const char *
 /* "FILE:LINE: KEY" for the same, for messages that come later. */
 json_t *schema_place(const struct reader *reader, const struct node *node, const char *name);
 
-extern const struct type type_text, type_flag, type_duration, type_port, type_path, type_variable, type_secret,
-    type_host, type_host_pattern, type_repo, type_repo_pattern, type_https_url;
+extern const struct type type_text, type_flag, type_duration, type_port, type_path, type_variable,
+    type_secret, type_host, type_host_pattern, type_repo, type_repo_pattern, type_https_url;

@@ -15,7 +15,8 @@ static json_t *to_version(const char *text, UNUSED const struct reader *reader)
 static json_t *to_host_and_port(const char *text, UNUSED const struct reader *reader)
 {
     struct endpoint endpoint;
-    if (endpoint_parse(text, strlen(text), &endpoint) < 0 || endpoint.port == 0 || endpoint_is_metadata(&endpoint))
+    if (endpoint_parse(text, strlen(text), &endpoint) < 0 || endpoint.port == 0 ||
+        endpoint_is_metadata(&endpoint))
         return NULL;
     return json_string(endpoint_format(&endpoint, 0).text);
 }
@@ -25,7 +26,9 @@ static json_t *to_proxy(const char *text, UNUSED const struct reader *reader)
     struct endpoint proxy;
     const char *login = NULL;
     size_t len = 0;
-    return text_equal(text, "none") || network_parse_proxy(text, &proxy, &login, &len) == 0 ? json_string(text) : NULL;
+    return text_equal(text, "none") || network_parse_proxy(text, &proxy, &login, &len) == 0
+               ? json_string(text)
+               : NULL;
 }
 
 static json_t *to_hide_pattern(const char *text, UNUSED const struct reader *reader)
@@ -47,8 +50,10 @@ static json_t *read_unavailable(struct reader *reader, const struct node *node)
 }
 
 static const struct type type_unavailable = {.read = read_unavailable};
-static const struct type type_version = {"1, the only version that this release reads", .convert = to_version};
-static const struct type type_host_and_port = {"HOST:PORT, and not a metadata service", .convert = to_host_and_port};
+static const struct type type_version = {"1, the only version that this release reads",
+                                         .convert = to_version};
+static const struct type type_host_and_port = {"HOST:PORT, and not a metadata service",
+                                               .convert = to_host_and_port};
 
 static const struct field network_fields[] = {
     {.name = "allow", LIST_OF(&type_host_pattern)},
@@ -60,7 +65,8 @@ static const struct field network_fields[] = {
     {0},
 };
 
-static const struct type type_hide_pattern = {"a pattern within the workspace, such as \"secrets/**\"", .convert = to_hide_pattern};
+static const struct type type_hide_pattern = {"a pattern within the workspace, such as \"secrets/**\"",
+                                              .convert = to_hide_pattern};
 
 static const struct field sandbox_fields[] = {
     {.name = "env", LIST_OF(&type_variable)},
@@ -86,20 +92,17 @@ static const struct field audit_fields[] = {
     {0},
 };
 
-static const struct type type_variable_pattern = {"a variable's name, where * stands for any text", .convert = to_variable_pattern};
-static const struct type type_delivery = {"proxy or token", .choices = (const char *const[]){"proxy", "token", NULL}};
+static const struct type type_variable_pattern = {"a variable's name, where * stands for any text",
+                                                  .convert = to_variable_pattern};
+static const struct type type_delivery = {"proxy or token",
+                                          .choices = (const char *const[]){"proxy", "token", NULL}};
 
 static const struct field ceiling_fields[] = {
-    {.name = "hosts", LIST_OF(&type_host_pattern)},
-    {.name = "read", LIST_OF(&type_path)},
-    {.name = "write", LIST_OF(&type_path)},
-    {.name = "env", LIST_OF(&type_variable_pattern)},
-    {.name = "publish", LIST_OF(&type_port)},
-    {.name = "nested", &type_flag},
-    {.name = "permissions", &type_permissions},
-    {.name = "ttl", &type_duration},
-    {.name = "deliver", LIST_OF(&type_delivery)},
-    {0},
+    {.name = "hosts", LIST_OF(&type_host_pattern)}, {.name = "read", LIST_OF(&type_path)},
+    {.name = "write", LIST_OF(&type_path)},         {.name = "env", LIST_OF(&type_variable_pattern)},
+    {.name = "publish", LIST_OF(&type_port)},       {.name = "nested", &type_flag},
+    {.name = "permissions", &type_permissions},     {.name = "ttl", &type_duration},
+    {.name = "deliver", LIST_OF(&type_delivery)},   {0},
 };
 
 static const struct field everywhere[] = {
@@ -120,7 +123,9 @@ static const struct field outside_workspace[] = {
 };
 
 static const struct field in_workspace[] = {
-    {.name = "network", &(const struct type){.fields = (const struct field[]){{.name = "allow", LIST_OF(&type_host_pattern)}, {0}}}},
+    {.name = "network",
+     &(const struct type){.fields =
+                              (const struct field[]){{.name = "allow", LIST_OF(&type_host_pattern)}, {0}}}},
     {0},
 };
 
@@ -131,17 +136,20 @@ static const struct field with_ceiling[] = {
 
 static json_t *read_user_policy(struct reader *reader, const struct node *node)
 {
-    return schema_read_fields(reader, node, (const struct field *const[]){everywhere, outside_workspace, NULL});
+    return schema_read_fields(reader, node,
+                              (const struct field *const[]){everywhere, outside_workspace, NULL});
 }
 
 static json_t *read_site_policy(struct reader *reader, const struct node *node)
 {
-    return schema_read_fields(reader, node, (const struct field *const[]){everywhere, outside_workspace, with_ceiling, NULL});
+    return schema_read_fields(
+        reader, node, (const struct field *const[]){everywhere, outside_workspace, with_ceiling, NULL});
 }
 
 static json_t *read_workspace_policy(struct reader *reader, const struct node *node)
 {
-    return schema_read_fields(reader, node, (const struct field *const[]){everywhere, in_workspace, with_ceiling, NULL});
+    return schema_read_fields(reader, node,
+                              (const struct field *const[]){everywhere, in_workspace, with_ceiling, NULL});
 }
 
 const struct type type_user_policy = {.read = read_user_policy};

@@ -1,0 +1,159 @@
+#include "common/secret_shape.h"
+
+#include "common/text.h"
+
+#include <string.h>
+
+#define TOKEN_CHARACTERS TEXT_ALNUM "_-.+/=~"
+
+/* A prefix, and the least that follows it: issuers change their lengths. */
+static const struct {
+    const char *prefix;
+    size_t least;
+} shapes[] = {
+    {"ghp_", 20},
+    {"gho_", 20},
+    {"ghu_", 20},
+    {"ghs_", 20},
+    {"ghr_", 20},
+    {"github_pat_", 20},
+    {"glpat-", 16},
+    {"glcbt-", 16},
+    {"gldt-", 16},
+    {"glrt-", 16},
+    {"glptt-", 16},
+    {"gloas-", 16},
+    {"glagent-", 16},
+    {"glsoat-", 16},
+    {"glft-", 16},
+    {"GR1348941", 16},
+    {"AKIA", 16},
+    {"ASIA", 16},
+    {"ABIA", 16},
+    {"ACCA", 16},
+    {"ABSK", 32},
+    {"bedrock-api-key-", 16},
+    {"AIza", 30},
+    {"ya29.", 20},
+    {"GOCSPX-", 20},
+    {"1//", 40},
+    {"AccountKey=", 20},
+    {"SharedAccessKey=", 20},
+    {"sk-", 24},
+    {"hf_", 30},
+    {"api_org_", 30},
+    {"pplx-", 30},
+    {"gsk_", 30},
+    {"xai-", 30},
+    {"npm_", 36},
+    {"pypi-AgE", 20},
+    {"rubygems_", 32},
+    {"CLOJARS_", 32},
+    {"AKCp", 32},
+    {"cmVmd", 32},
+    {"dckr_pat_", 20},
+    {"hvs.", 20},
+    {"hvb.", 20},
+    {"ops_eyJ", 20},
+    {"dp.pt.", 20},
+    {"AGE-SECRET-KEY-1", 20},
+    {"dop_v1_", 20},
+    {"doo_v1_", 20},
+    {"dor_v1_", 20},
+    {"fo1_", 30},
+    {"fm2_", 30},
+    {"HRKU-", 20},
+    {"LTAI", 16},
+    {"pul-", 32},
+    {"atlasv1.", 20},
+    {"sha256~", 32},
+    {"dapi", 32},
+    {"pscale_tkn_", 20},
+    {"pscale_pw_", 20},
+    {"xoxb-", 16},
+    {"xoxp-", 16},
+    {"xoxe", 16},
+    {"xoxa-", 16},
+    {"xoxr-", 16},
+    {"xapp-", 16},
+    {"hooks.slack.com/services/", 8},
+    {"discord.com/api/webhooks/", 8},
+    {"sig=", 16},
+    {"Signature=", 16},
+    {"sk_live_", 10},
+    {"rk_live_", 10},
+    {"sk_test_", 10},
+    {"shpat_", 20},
+    {"SG.", 40},
+    {"sntrys_", 20},
+    {"sntryu_", 20},
+    {"glsa_", 20},
+    {"glc_", 30},
+    {"lin_api_", 20},
+    {"ntn_", 30},
+    {"PMAK-", 20},
+    {"sgp_", 30},
+    {"eyJ", 40},
+    {"Bearer ", 12},
+    {"Basic ", 12},
+    {"eC1hY2Nlc3MtdG9rZW46", 4},
+    {"LS0tLS1CRUdJTi", 20},
+    {"PRIVATE KEY-----", 0},
+    {"PRIVATE KEY BLOCK-----", 0},
+};
+
+static bool token_starts(const char *text)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
+        const char *rest = shapes[i].prefix[0] == text[0] ? text_after(text, shapes[i].prefix) : NULL;
+        if (!rest)
+            continue;
+        /* Counted by hand, so that a long run of token characters is not measured again at each prefix in it.
+         */
+        size_t len = 0;
+        bool wordlike = shapes[i].least > 0;
+        for (; len < shapes[i].least && rest[len] && strchr(TOKEN_CHARACTERS, rest[len]); len++)
+            wordlike = wordlike && strchr(TEXT_LOWER "_-./", rest[len]);
+        /* A path, or a name such as npm_config_cache, is words with separators. */
+        bool separated = memchr(rest, '_', len) || memchr(rest, '/', len);
+        if (len == shapes[i].least && !(wordlike && separated))
+            return true;
+    }
+    return false;
+}
+
+/* The length of the login, with its "@", in the URL whose "://" is at `marker`. */
+static size_t login_length(const char *text, const char *marker)
+{
+    const char *authority = marker + strlen("://");
+    const char *at = memrchr(authority, '@', strcspn(authority, "/ \t\r\n\"'"));
+    bool ssh = marker - text >= 3 && text_after(marker - 3, "ssh");
+    if (!at || (ssh && !memchr(authority, ':', (size_t)(at - authority))))
+        return 0;
+    return (size_t)(at + 1 - authority);
+}
+
+bool text_holds_secret(const char *text)
+{
+    for (const char *at = text; *at; at++) {
+        bool word_start = at == text || !strchr(TEXT_ALNUM, at[-1]);
+        if ((word_start && token_starts(at)) || (text_after(at, "://") && login_length(text, at) > 0))
+            return true;
+    }
+    return false;
+}
+
+char *text_without_logins(const char *text)
+{
+    char *copy = xcalloc(strlen(text) + 1, 1);
+    char *out = copy;
+    for (const char *at = text; *at;) {
+        if (text_after(at, "://")) {
+            out = stpcpy(out, "://");
+            at += strlen("://") + login_length(text, at);
+        } else {
+            *out++ = *at++;
+        }
+    }
+    return copy;
+}

@@ -1,0 +1,12 @@
+/*
+ * Recognises secrets by their looks. That is never a boundary, since many secrets look like nothing: it is a
+ * second check on text that a list of harmless things has let through.
+ */
+#pragma once
+
+#include "common/util.h"
+
+/* Whether there is a known kind of token, a private key, or a login inside a URL anywhere in the text. */
+bool text_holds_secret(const char *text);
+/* A copy in which every URL has lost its USER:PASSWORD@. ssh:// URLs keep a user that has no password. */
+char *text_without_logins(const char *text);

@@ -1,0 +1,14 @@
+/* What a run says, and records, at its start and its end. */
+#pragma once
+
+#include "scrubber/plan/plan.h"
+
+/* Writes `run.start`, then says the plan's notices and the start line. */
+int announce_start(const struct plan *plan, struct error *error);
+/* `summary` is the broker's, or NULL if that died. `status` is a wait status. */
+void announce_end(const struct plan *plan, json_t *summary, int status);
+/* Closes the record of a run whose sandbox could not be built. */
+void announce_failure(const struct plan *plan, const struct error *cause);
+
+/* One loan, as in "acme/api from github (contents write; 15m, then up to 5m to finish)". */
+char *loan_describe(const json_t *loan);

@@ -1,0 +1,74 @@
+#include "scrubber/broker_client.h"
+
+#include "common/brief.h"
+#include "common/clock.h"
+#include "common/policy/policy.h"
+#include "common/process.h"
+#include "scrubber/plan/secrets.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define PATIENCE_MS 2000
+#define GRACE_S 5
+
+static int write_brief(const struct plan *plan)
+{
+    json_auto_t *brief = json_pack(
+        "{ss ss sO s{sO* sO* sO*} sO sO sO ss sO}", "run", plan->run, "user", plan->user.name, "audit",
+        policy_get(plan->policy, "audit", "path"), "policy", "owner", json_object_get(plan->policy, "owner"),
+        "providers", json_object_get(plan->policy, "providers"), "ceilings",
+        json_object_get(plan->policy, "ceilings"), "repos", plan->repos, "loans", plan->loans, "network",
+        plan->network, "gateway", plan->gateway_path, "listeners", plan->listeners);
+    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
+    return json_add_line(&text, brief) < 0 ? -1 : memory_file("brief", text.data, text.len);
+}
+
+int broker_start(struct broker_client *broker, const struct plan *plan, struct sandbox *sandbox,
+                 struct error *error)
+{
+    int ends[2];
+    AUTO_CLOSE int brief = write_brief(plan);
+    if (brief < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, "cannot brief the broker");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+
+    json_auto_t *variables = broker_environment(plan);
+    AUTO_FREE const char **env = xcalloc(json_array_size(variables) + 1, sizeof(*env));
+    for (size_t i = 0; i < json_array_size(variables); i++)
+        env[i] = json_string_value(json_array_get(variables, i));
+    int fds[BROKER_FD_LISTENERS + IO_FDS_MAX] = {
+        -1, -1, STDERR_FILENO, [BROKER_FD_LIFELINE] = theirs, [BROKER_FD_BRIEF] = brief};
+    memcpy(fds + BROKER_FD_LISTENERS, sandbox->listeners, sandbox->listener_count * sizeof(int));
+    pid_t pid = process_start(&(struct process_spec){plan->broker_path,
+                                                     (const char *const[]){"stint-broker", "run", NULL}, env,
+                                                     fds, BROKER_FD_LISTENERS + sandbox->listener_count});
+    if (pid < 0)
+        return fail_errno(error, "cannot start %s", plan->broker_path);
+    *broker = (struct broker_client){.pid = pid, .lifeline = take_fd(&ours)};
+    return 0;
+}
+
+json_t *broker_end(struct broker_client *broker)
+{
+    static const char end[] = "{\"op\":\"end\"}\n";
+    if (broker->pid == 0)
+        return json_object();
+    (void)send(broker->lifeline, end, strlen(end), MSG_NOSIGNAL);
+
+    AUTO_BUF struct buf summary = BUF(MIB);
+    struct pollfd lifeline = {.fd = broker->lifeline, .events = POLLIN};
+    if (poll(&lifeline, 1, PATIENCE_MS) == 0)
+        say("waiting up to %d s for tokens to be revoked", BROKER_FAREWELL_S);
+    ssize_t n = 1;
+    while (n > 0 && poll(&lifeline, 1, (BROKER_FAREWELL_S + GRACE_S) * MS_PER_S) > 0)
+        n = read_some(broker->lifeline, &summary);
+    if (n > 0)
+        (void)kill(broker->pid, SIGKILL);
+    close_fd(&broker->lifeline);
+    (void)process_wait(broker->pid);
+    return json_parse_object(buf_text(&summary), summary.len);
+}

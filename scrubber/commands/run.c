@@ -1,0 +1,53 @@
+/* `stint run`: plan, record, launch, supervise, revoke. */
+#include "scrubber/announce.h"
+#include "scrubber/commands/commands.h"
+#include "scrubber/supervise.h"
+
+#include <sys/wait.h>
+
+static const struct command_help help = {
+    .usage = "run [OPTIONS] -- COMMAND...",
+    .about = "Runs COMMAND with none of your credentials, and with the current checkout as its workspace.\n"
+             "Options that take a value can be repeated. It exits as COMMAND did, or with 125 for its own "
+             "failure.\n\n"
+             "Example: stint run --allow pypi.org -- make test",
+    .options = plan_options,
+    .stop_at_word = true,
+    .misuse_status = EXIT_OWN_FAILURE,
+};
+
+/* Returns the command's wait status. */
+static int run(struct plan *plan, struct error *error)
+{
+    supervise_prepare();
+    if (plan_commit(plan, error) < 0 || announce_start(plan, error) < 0)
+        return -1;
+    struct sandbox sandbox;
+    if (sandbox_launch(plan, &sandbox, error) < 0) {
+        announce_failure(plan, error);
+        return -1;
+    }
+    /* Not sooner: a process that cannot be inspected cannot have its uid map written. */
+    (void)forbid_inspection();
+
+    struct broker_client broker = {0};
+    int status = supervise(plan, &sandbox, &broker);
+    json_auto_t *summary = broker_end(&broker);
+    announce_end(plan, summary, status);
+    return status;
+}
+
+int command_run(char **argv)
+{
+    json_t *options = options_parse(&help, argv);
+    if (!argv[0])
+        options_misuse(&help, "name the command to run");
+    struct plan plan;
+    struct error error;
+    int status = plan_make(&plan, options, argv, &error) < 0 ? -1 : run(&plan, &error);
+    plan_clear(&plan);
+    if (status >= 0)
+        exit_like(status);
+    say("%s", error.text);
+    return EXIT_OWN_FAILURE;
+}

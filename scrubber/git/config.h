@@ -1,0 +1,27 @@
+/*
+ * git's config files, read as data: git itself would run programs that they name. A config is a JSON list of
+ * {section, subsection?, name, value?} in file order, with section and name in lower case. A key with no
+ * "=" has no value. Includes are entries like any other, and are not followed.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "common/json.h"
+
+#define GIT_CONFIG_MAX (4 * MIB)
+
+/* The error names the line. */
+json_t *git_config_parse(const char *text, size_t len, struct error *error);
+/* Reads a file through no link. One that is absent is empty. */
+json_t *git_config_read(int dir, const char *path, struct error *error);
+
+/* `subsection` may be NULL, for none. */
+bool git_entry_is(const json_t *entry, const char *section, const char *subsection, const char *name);
+/* The last value of a key, or NULL. A key with no value gives "true". */
+const char *git_config_get(const json_t *config, const char *section, const char *subsection,
+                           const char *name);
+bool git_value_is_true(const char *value);
+void git_config_add(json_t *config, const char *section, const char *subsection, const char *name,
+                    const char *value);
+/* Appends the config as a file's text. */
+int git_config_write(const json_t *config, struct buf *text);

@@ -1,0 +1,85 @@
+/* stint: the command line. */
+#include "common/json.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "scrubber/commands/commands.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* For commands that need libraries which would slow every launch. argv[-1] is this program's name. */
+static int hand_to_broker(char **argv)
+{
+    struct error error;
+    AUTO_FREE char *path = program_path("stint-broker", &error);
+    if (path && execv(path, argv - 1) < 0)
+        error_set_errno(&error, "cannot start %s", path);
+    return command_finish(-1, &error);
+}
+
+static const struct command {
+    const char *name;
+    int (*run)(char **argv);
+    const char *summary;
+} commands[] = {
+    {"run", command_run, "run a command with none of your credentials"},
+    {"log", command_log, "read the log, or check it"},
+    {"pin", command_pin, "say which repository this workspace is for"},
+    {"key", hand_to_broker, "keep keys in the desktop keyring"},
+};
+
+int command_finish(int result, const struct error *error)
+{
+    if (fflush(stdout) != 0)
+        say("cannot write the output: %s", strerror(errno));
+    else if (result < 0)
+        say("%s", error->text);
+    return result < 0 || ferror(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static void print_help(FILE *out)
+{
+    (void)fputs(
+        "Usage: stint COMMAND [OPTIONS]\n\n"
+        "Runs a command without your credentials, and lends it short-lived ones for one repository.\n\n",
+        out);
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        (void)fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
+    (void)fputs("\nExample: stint run -- claude\n`stint COMMAND --help` says more.\n", out);
+}
+
+/* Otherwise a file that is opened later could take the place of a stream, and be inherited as it. */
+static int fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return -1;
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (fill_closed_streams() < 0)
+        return EXIT_OWN_FAILURE;
+    json_setup();
+    if (argc < 2 || text_in(argv[1], (const char *const[]){"--help", "-h", "help", NULL})) {
+        print_help(argc < 2 ? stderr : stdout);
+        return argc < 2 ? EXIT_USAGE : EXIT_SUCCESS;
+    }
+    if (text_equal(argv[1], "--version"))
+        return puts("stint " STINT_VERSION) < 0;
+
+    const char *near = "--help";
+    for (const struct command *command = commands; command < commands + ARRAY_SIZE(commands); command++) {
+        if (text_equal(command->name, argv[1]))
+            return command->run(argv + 1);
+        if (text_distance(argv[1], command->name) <= 2)
+            near = command->name;
+    }
+    say("unknown command %.40s; try `stint %s`", argv[1], near);
+    return EXIT_USAGE;
+}

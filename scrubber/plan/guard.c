@@ -1,0 +1,156 @@
+/* The last look at a plan: nothing that stint depends on may be writable inside, and no key or state visible.
+ */
+#include "common/path.h"
+#include "common/policy/policy.h"
+#include "common/text.h"
+#include "scrubber/plan/plan.h"
+#include "scrubber/plan/secrets.h"
+#include "scrubber/plan/written.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum exposure {
+    NOT_WRITABLE,
+    NOT_VISIBLE,
+    NOT_VISIBLE_IN_PART, /* Nor may any folder in it show. */
+};
+
+struct source {
+    const struct mount *mount;
+    struct stat st;
+};
+
+struct guard {
+    const struct plan *plan;
+    struct source *sources;
+    size_t count;
+    struct error *error;
+};
+
+/* By identity, so that a second mount of the same folder is known for what it is. */
+static const struct mount *mount_of(const struct guard *guard, const char *path, bool writable_only)
+{
+    struct stat st;
+    if (lstat(path, &st) < 0)
+        return NULL;
+    for (const struct source *source = guard->sources; source < guard->sources + guard->count; source++)
+        if (source->st.st_dev == st.st_dev && source->st.st_ino == st.st_ino &&
+            (!writable_only || (source->mount->flags & MOUNT_WRITABLE)))
+            return source->mount;
+    return NULL;
+}
+
+static const struct mount *mount_on_way(const struct guard *guard, const char *path, bool writable_only)
+{
+    json_auto_t *trail = path_trail(path);
+    JSON_EACH (step, trail) {
+        const struct mount *mount = mount_of(guard, json_string_value(step), writable_only);
+        if (mount)
+            return mount;
+    }
+    return NULL;
+}
+
+static int protect(const struct guard *guard, const char *path, const char *what, enum exposure exposure)
+{
+    const struct mount *mount = mount_on_way(guard, path, true);
+    if (!mount && exposure != NOT_WRITABLE) {
+        AUTO_FREE char *real = path_resolved(path);
+        mount = mount_on_way(guard, real, false);
+        for (size_t i = 0; !mount && exposure == NOT_VISIBLE_IN_PART && i < guard->count; i++)
+            if (path_below(guard->sources[i].mount->source, real))
+                mount = guard->sources[i].mount;
+    }
+    if (!mount)
+        return 0;
+    return fail(guard->error, "refusing %s (%s): the command could %s %s, %s; %s", mount->source, mount->why,
+                mount->flags & MOUNT_WRITABLE ? "change" : "read", what, path,
+                path_below(guard->plan->user.home, mount->source)
+                    ? "use a project's own folder"
+                    : "use a narrower folder, or move that elsewhere");
+}
+
+static int protect_secret(const struct guard *guard, const char *reference)
+{
+    if (text_after(reference, "file:"))
+        return protect(guard, text_after(reference, "file:"), "a key", NOT_VISIBLE);
+    if (text_after(reference, "keyring:")) {
+        AUTO_FREE char *data = xdg_folder("XDG_DATA_HOME", ".local/share");
+        AUTO_FREE char *keyrings = path_join(data, "keyrings");
+        return protect(guard, keyrings, "the keyring", NOT_VISIBLE_IN_PART);
+    }
+    json_auto_t *paths = secret_command_paths(reference);
+    JSON_EACH (item, paths) {
+        /* A plain file that the command is given may be the key itself. */
+        const char *path = json_string_value(item);
+        struct stat st;
+        bool data = stat(path, &st) == 0 && S_ISREG(st.st_mode) && !(st.st_mode & S_IXUSR) &&
+                    !path_below(path, "/usr");
+        if (protect(guard, path, "what a key's command uses", data ? NOT_VISIBLE : NOT_WRITABLE) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int protect_policy(const struct guard *guard)
+{
+    const json_t *policy = guard->plan->policy;
+    /* A policy that is absent could be planted for the next run. */
+    AUTO_FREE char *usual = policy_default_path();
+    json_auto_t *files = json_pack("[s o]", POLICY_SITE_FILE, json_bytes(usual));
+    json_array_extend(files, json_object_get(policy, "files"));
+    json_array_append(files, policy_get(policy, "network", "ca_file"));
+    JSON_EACH (file, files)
+        if (protect(guard, json_string_value(file), "the policy", NOT_WRITABLE) < 0)
+            return -1;
+
+    json_auto_t *references = secret_references(policy);
+    JSON_EACH (entry, references)
+        if (protect_secret(guard, json_text_at(entry, "reference")) < 0)
+            return -1;
+    return 0;
+}
+
+static int protect_all(const struct guard *guard)
+{
+    const struct plan *plan = guard->plan;
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *state = state_folder();
+    AUTO_FREE char *runtime = runtime_folder();
+    const struct {
+        const char *path, *what;
+        enum exposure exposure;
+    } treasures[] = {
+        {home_folder(), "your home", NOT_WRITABLE},
+        {plan->user.account_home, "your home", NOT_WRITABLE},
+        {state, "stint's state", NOT_VISIBLE_IN_PART},
+        {runtime, "stint's runtime folder", NOT_VISIBLE_IN_PART},
+        {json_string_value(policy_get(plan->policy, "audit", "path")), "the log", NOT_VISIBLE},
+        {self ? self : plan->helper_path, "stint's programs", NOT_WRITABLE},
+        {plan->helper_path, "stint's programs", NOT_WRITABLE},
+        {plan->broker_path, "stint's programs", NOT_WRITABLE},
+        {plan->gateway_path, "stint's programs", NOT_WRITABLE},
+        {plan->init_path, "stint's programs", NOT_WRITABLE},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(treasures); i++)
+        if (protect(guard, treasures[i].path, treasures[i].what, treasures[i].exposure) < 0)
+            return -1;
+    return protect_policy(guard);
+}
+
+int plan_guard(struct plan *plan, struct error *error)
+{
+    AUTO_FREE struct source *sources = xcalloc(plan->mounts.count, sizeof(*sources));
+    struct guard guard = {.plan = plan, .sources = sources, .error = error};
+    for (size_t i = 0; i < plan->mounts.count; i++) {
+        const struct mount *mount = plan->mounts.items[i];
+        struct source *source = &sources[guard.count];
+        source->mount = mount;
+        if (mount->kind == MOUNT_BIND && !(mount->flags & (MOUNT_DEVICE | MOUNT_FROM_STATE)) &&
+            stat(mount->source, &source->st) == 0)
+            guard.count++;
+    }
+    return protect_all(&guard);
+}

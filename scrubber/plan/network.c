@@ -1,0 +1,168 @@
+/* The hosts that a run may reach, and the sockets through which it does. */
+#include "common/network.h"
+
+#include "common/address.h"
+#include "common/io.h"
+#include "common/policy/policy.h"
+#include "common/repo.h"
+#include "common/text.h"
+#include "scrubber/plan/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PORT_DNS 53
+#define LISTENERS_MAX (IO_FDS_MAX - 8)
+
+static int allow(struct plan *plan, const char *text, const char *rule, struct error *error)
+{
+    struct endpoint pattern;
+    if (endpoint_pattern_parse(text, &pattern) < 0)
+        return fail(error, "%s holds a host that is not valid", rule);
+    if (endpoint_is_metadata(&pattern))
+        plan_notice(plan, "%s (%s) is a cloud metadata service, and stays out of reach", text, rule);
+    else if (text_equal(pattern.host, "localhost"))
+        plan_notice(plan,
+                    "localhost (%s) is the sandbox's own; for a service of the host, use --host-port PORT",
+                    rule);
+    else
+        json_array_append_new(json_list_made(plan->network, "allow"),
+                              json_pack("{ss ss}", "pattern", text, "rule", rule));
+    return 0;
+}
+
+static int allow_all(struct plan *plan, json_t *patterns, const char *rule, struct error *error)
+{
+    JSON_EACH (pattern, patterns)
+        if (allow(plan, json_string_value(pattern), rule, error) < 0)
+            return -1;
+    return 0;
+}
+
+static int allow_repositories(struct plan *plan, struct error *error)
+{
+    json_auto_t *hosts = json_array();
+    JSON_EACH (text, plan->repos) {
+        struct repo repo;
+        if (repo_parse(json_string_value(text), &repo) == 0)
+            json_list_add(hosts, repo.host);
+    }
+    json_auto_t *apis = json_array();
+    JSON_EACH (loan, plan->loans) {
+        const json_t *settings = policy_get(plan->policy, "providers", json_text_at(loan, "provider"));
+        struct endpoint api;
+        const char *path = NULL;
+        if (endpoint_from_url(json_text_or(settings, "api_url", ""), &api, &path) == 0)
+            json_list_add(apis, endpoint_format(&api, PORT_HTTPS).text);
+    }
+    return allow_all(plan, hosts, "the run's repository", error) < 0
+               ? -1
+               : allow_all(plan, apis, "the run's grant", error);
+}
+
+static const char *first_set(const char *const *names, const char **name)
+{
+    STRV_EACH (candidate, names) {
+        const char *value = getenv(candidate);
+        *name = candidate;
+        if (value && value[0])
+            return value;
+    }
+    return NULL;
+}
+
+static int use_proxy(struct plan *plan, const char *scheme, const char *const *variables, struct error *error)
+{
+    const char *source = "network.proxy";
+    const char *url = json_string_value(policy_get(plan->policy, "network", "proxy"));
+    if (!url)
+        url = first_set(variables, &source);
+    if (!url || text_equal(url, "none"))
+        return 0;
+    struct endpoint proxy;
+    const char *login = NULL;
+    size_t len = 0;
+    if (network_parse_proxy(url, &proxy, &login, &len) < 0 ||
+        json_object_set_new(json_object_made(plan->network, "proxy"), scheme, json_string(url)) < 0)
+        return fail(error,
+                    "%s is not a proxy that stint can use; set network.proxy to http://HOST:PORT, or to none",
+                    source);
+    return 0;
+}
+
+static int use_proxies(struct plan *plan, struct error *error)
+{
+    const char *name = NULL;
+    const char *bypass = first_set((const char *const[]){"no_proxy", "NO_PROXY", NULL}, &name);
+    if (bypass)
+        json_object_set_new(plan->network, "no_proxy", json_printable(bypass));
+    if (use_proxy(plan, "https",
+                  (const char *const[]){"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", NULL},
+                  error) < 0)
+        return -1;
+    return use_proxy(plan, "http",
+                     (const char *const[]){"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY", NULL},
+                     error);
+}
+
+/* `kind` NULL stands for any. */
+static bool has_listener(const struct plan *plan, const char *kind, int64_t port)
+{
+    JSON_EACH (listener, plan->listeners)
+        if (json_number_at(listener, "port") == port &&
+            (!kind || text_equal(json_text_at(listener, "kind"), kind)))
+            return true;
+    return false;
+}
+
+static void add_listener(struct plan *plan, const char *kind, int64_t port)
+{
+    if (!has_listener(plan, kind, port))
+        json_array_append_new(plan->listeners, json_pack("{ss sI}", "kind", kind, "port", (json_int_t)port));
+}
+
+static int add_listeners(struct plan *plan, struct error *error)
+{
+    add_listener(plan, "broker", 0);
+    add_listener(plan, "opener", 0);
+    add_listener(plan, "dns", PORT_DNS);
+    add_listener(plan, "direct", PORT_HTTP);
+    add_listener(plan, "direct", PORT_HTTPS);
+    JSON_EACH (entry, json_object_get(plan->network, "allow")) {
+        struct endpoint pattern;
+        if (endpoint_pattern_parse(json_text_at(entry, "pattern"), &pattern) == 0 && pattern.port != 0 &&
+            !pattern.is_address)
+            add_listener(plan, "direct", pattern.port);
+    }
+    JSON_EACH (port, json_object_get(plan->network, "host_ports"))
+        add_listener(plan, "direct", json_integer_value(port));
+    JSON_EACH (port, policy_get(plan->policy, "sandbox", "publish")) {
+        if (has_listener(plan, "direct", json_integer_value(port)))
+            return fail(error,
+                        "cannot publish port %d: inside, it leads out to allowed hosts or to the host; "
+                        "publish another port",
+                        (int)json_integer_value(port));
+        add_listener(plan, "publish", json_integer_value(port));
+    }
+    for (plan->proxy_port = PROXY_PORT_DEFAULT; has_listener(plan, NULL, plan->proxy_port);)
+        plan->proxy_port++;
+    add_listener(plan, "proxy", plan->proxy_port);
+    if (json_array_size(plan->listeners) > LISTENERS_MAX)
+        return fail(error, "the policy and the flags name too many different ports; a run has room for %d",
+                    LISTENERS_MAX - 6);
+    return 0;
+}
+
+int plan_network(struct plan *plan, struct error *error)
+{
+    const json_t *policy = plan->policy;
+    plan->network = json_pack(
+        "{s[] sO* sO* sO* sO*}", "allow", "allow_any", policy_get(policy, "network", "allow_any"),
+        "connect_to", policy_get(policy, "network", "connect_to"), "ca_file",
+        policy_get(policy, "network", "ca_file"), "host_ports", policy_get(policy, "sandbox", "host_ports"));
+    if (allow_all(plan, policy_get(policy, "network", "allow"), "network.allow", error) < 0 ||
+        allow_all(plan, policy_get(policy, "run", "allow"), "--allow", error) < 0 ||
+        allow_repositories(plan, error) < 0 || use_proxies(plan, error) < 0)
+        return -1;
+    return add_listeners(plan, error);
+}

@@ -1,0 +1,73 @@
+/*
+ * Everything about a run, settled before anything starts. Making a plan changes nothing on disk, so the
+ * launch and `stint explain` can share it.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "common/json.h"
+#include "common/options.h"
+#include "scrubber/plan/mounts.h"
+#include "scrubber/plan/workspace.h"
+
+#define PROXY_PORT_DEFAULT 23128
+
+struct user {
+    uid_t uid;
+    gid_t gid;
+    char *name;
+    char *home;         /* $HOME, with links resolved. */
+    char *account_home; /* As in the user database. */
+    char *shell;
+    bool is_root; /* The machine's root, not a namespace's. */
+};
+
+struct plan {
+    char run[17];
+    json_t *options; /* As options_parse gives them. */
+    char **command;  /* Not owned. Empty when no command is to be run. */
+    struct user user;
+    json_t *policy;
+    struct workspace workspace;
+
+    json_t *repos;     /* Each HOST/OWNER/NAME. */
+    json_t *loans;     /* See common/policy/loans.h. */
+    json_t *network;   /* See common/network.h. */
+    json_t *listeners; /* See common/brief.h. */
+    uint16_t proxy_port;
+    bool nested;
+
+    struct mounts mounts;
+    json_t *writable;    /* The host's paths that the command can change: the workspace, and each --write. */
+    json_t *environment; /* Names to values, for the command. */
+    json_t *withheld;    /* Names of variables. */
+    json_t *let_in;      /* Names of variables that the policy or --env asked for. */
+    json_t *notices;     /* To be said at launch. */
+
+    char *init_path, *helper_path, *broker_path, *gateway_path;
+};
+
+/* The options that shape a plan. */
+extern const struct option_spec plan_options[];
+
+/* `plan` starts zeroed, and needs plan_clear even after a failure. Takes over `options`. */
+int plan_make(struct plan *plan, json_t *options, char **command, struct error *error);
+/* Stores what the next run must know of this one. Call it before the command starts. */
+int plan_commit(struct plan *plan, struct error *error);
+void plan_clear(struct plan *plan);
+
+void plan_notice(struct plan *plan, const char *format, ...) PRINTF(2, 3);
+void plan_set_variable(struct plan *plan, const char *name, const char *value);
+
+/* The steps of plan_make, each in the file of its name, in the order in which they run. */
+int plan_user(struct plan *plan, struct error *error);
+int plan_flags(struct plan *plan, struct error *error);
+int plan_scope(struct plan *plan, struct error *error);
+int plan_network(struct plan *plan, struct error *error);
+int plan_environment(struct plan *plan, struct error *error);
+int plan_system(struct plan *plan, struct error *error);
+int plan_paths(struct plan *plan, struct error *error);
+int plan_secrets(struct plan *plan, struct error *error);
+int plan_trust(struct plan *plan, struct error *error);
+int plan_git(struct plan *plan, struct error *error);
+int plan_guard(struct plan *plan, struct error *error);

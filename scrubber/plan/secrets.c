@@ -1,0 +1,158 @@
+/* Settles before launch how the broker will get each secret, and looks at those that are cheap to look at. */
+#include "scrubber/plan/secrets.h"
+
+#include "common/io.h"
+#include "common/path.h"
+#include "common/policy/kind.h"
+#include "common/policy/policy.h"
+#include "common/secret_ref.h"
+#include "common/text.h"
+#include "scrubber/plan/written.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+json_t *secret_references(const json_t *policy)
+{
+    json_t *references = json_array();
+    const char *provider = NULL;
+    json_t *settings = NULL;
+    json_object_foreach (json_object_get(policy, "providers"), provider, settings) {
+        const char *key = NULL;
+        json_t *place = NULL;
+        json_object_foreach (json_object_get(settings, "secrets"), key, place)
+            json_array_append_new(references,
+                                  json_pack("{ss ss sO sO}", "provider", provider, "key", key, "reference",
+                                            json_object_get(settings, key), "place", place));
+    }
+    return references;
+}
+
+json_t *secret_command_paths(const char *reference)
+{
+    json_t *paths = json_array();
+    json_auto_t *words =
+        text_after(reference, "command:") ? command_split(text_after(reference, "command:")) : NULL;
+    JSON_EACH (word, words) {
+        const char *text = json_string_value(word);
+        const char *path = text[0] == '-' && strchr(text, '=') ? strchr(text, '=') + 1 : text;
+        if (path[0] == '/')
+            json_list_add(paths, path);
+    }
+
+    char head[256] = {0};
+    const char *program = json_string_value(json_array_get(paths, 0));
+    AUTO_CLOSE int fd = program ? open(program, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd >= 0 && read(fd, head, sizeof(head) - 1) > 0 && text_after(head, "#!")) {
+        char *interpreter = head + 2 + strspn(head + 2, " \t");
+        interpreter[strcspn(interpreter, " \t\r\n")] = '\0';
+        json_array_insert_new(paths, 1, json_bytes(interpreter));
+    }
+    return paths;
+}
+
+/* A colon-separated list, without the paths that a sandbox can write. */
+static char *without_written(const struct plan *plan, const char *value, bool absolute_only)
+{
+    AUTO_BUF struct buf kept = BUF(strlen(value) + 1);
+    AUTO_FREE char *copy = xstrdup(value);
+    size_t count = 0;
+    for (char *rest = copy; rest;) {
+        const char *item = strsep(&rest, ":");
+        bool absolute = item[0] == '/';
+        if (absolute ? !reached_through_written(item, plan->writable) : !absolute_only)
+            buf_printf(&kept, "%s%s", count++ ? ":" : "", item);
+    }
+    return xstrdup(buf_text(&kept));
+}
+
+json_t *broker_environment(const struct plan *plan)
+{
+    json_t *variables = json_array();
+    for (char **variable = environ; variable && *variable; variable++) {
+        const char *equals = strchr(*variable, '=');
+        if (!equals)
+            continue;
+        AUTO_FREE char *value = without_written(plan, equals + 1, text_after(*variable, "PATH="));
+        AUTO_FREE char *whole = xasprintf("%.*s=%s", (int)(equals - *variable), *variable, value);
+        /* In a list of options, such as NODE_OPTIONS, the path cannot be taken out alone. */
+        bool mentions = false;
+        JSON_EACH (folder, plan->writable) {
+            AUTO_FREE char *prefix = xasprintf("%s/", json_string_value(folder));
+            mentions = mentions || strstr(value, prefix);
+        }
+        if (!mentions && (value[0] || !equals[1]))
+            json_array_append_new(variables, json_bytes(whole));
+    }
+    return variables;
+}
+
+static int resolve_command(const struct plan *plan, json_t *settings, const char *key, struct error *error)
+{
+    json_auto_t *words = command_split(text_after(json_text_at(settings, key), "command:"));
+    JSON_EACH (word, words) {
+        AUTO_FREE char *expanded =
+            text_after(json_string_value(word), "~/") ? path_absolute(json_string_value(word), "/") : NULL;
+        if (expanded)
+            json_string_set_nocheck(word, expanded);
+    }
+    const char *name = json_string_value(json_array_get(words, 0));
+    if (strchr(name, '/') && name[0] != '/')
+        return fail(error, "its command is a relative path, but runs from /; give its full path");
+    AUTO_FREE char *folders =
+        getenv("PATH") && name[0] != '/' ? without_written(plan, getenv("PATH"), true) : NULL;
+    AUTO_FREE char *program = name[0] == '/' ? xstrdup(name) : path_search(name, folders);
+    if (!program || access(program, X_OK) < 0)
+        return fail(error, "its command was not found, or only where a sandbox can write; install it, or "
+                           "give its full path");
+
+    json_string_set_nocheck(json_array_get(words, 0), program);
+    AUTO_FREE char *command = command_join(words);
+    if (json_object_set_new(settings, key, json_sprintf("command:%s", command)) < 0)
+        return fail(error, "the path of its command is not UTF-8; move it");
+    return 0;
+}
+
+static int prepare(const struct plan *plan, json_t *settings, const char *key, struct error *error)
+{
+    const char *reference = json_text_at(settings, key);
+    if (text_after(reference, "command:"))
+        return resolve_command(plan, settings, key, error);
+    if (!secret_ref_is_local(reference))
+        return 0;
+    AUTO_BUF struct buf secret = BUF(SECRET_MAX);
+    const struct provider_kind *kind = provider_kind_of(settings);
+    if (secret_read_local(reference, &secret, error) < 0)
+        return -1;
+    return kind->check_secret ? kind->check_secret(&secret, error) : 0;
+}
+
+static bool lends_here(const struct plan *plan, const char *provider)
+{
+    JSON_EACH (loan, plan->loans)
+        if (text_equal(json_text_at(loan, "provider"), provider))
+            return true;
+    return false;
+}
+
+int plan_secrets(struct plan *plan, struct error *error)
+{
+    json_auto_t *references = secret_references(plan->policy);
+    JSON_EACH (entry, references) {
+        const char *provider = json_text_at(entry, "provider");
+        const char *variable = text_after(json_text_at(entry, "reference"), "env:");
+        if (variable && getenv(variable) &&
+            text_equal(json_text_at(plan->environment, variable), getenv(variable)))
+            return fail(
+                error,
+                "%s: the variable that holds this secret would enter the sandbox; take it out of --env "
+                "and sandbox.env, or rename it",
+                json_text_at(entry, "place"));
+        if (lends_here(plan, provider) && prepare(plan, policy_get(plan->policy, "providers", provider),
+                                                  json_text_at(entry, "key"), error) < 0)
+            return fail(error, "%s: %s", json_text_at(entry, "place"), error->text);
+    }
+    return 0;
+}

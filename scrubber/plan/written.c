@@ -1,0 +1,84 @@
+#include "scrubber/plan/written.h"
+
+#include "common/digest.h"
+#include "common/io.h"
+#include "common/path.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* One file for each place, named by the hash of its path, so that concurrent runs need no lock. */
+#define FOLDER "written"
+#define LINKS_MAX 40
+
+static bool is_marked(const char *path, size_t len)
+{
+    AUTO_FREE char *state = state_folder();
+    AUTO_FREE char *mark = xasprintf("%s/" FOLDER "/%s", state, digest_of(path, len).hex);
+    return access(mark, F_OK) == 0;
+}
+
+int written_add(const char *folder, struct error *error)
+{
+    size_t len = strlen(folder);
+    if (is_marked(folder, len))
+        return 0;
+    AUTO_CLOSE int marks = state_open(FOLDER, error);
+    if (marks < 0)
+        return -1;
+    if (create_file(marks, digest_of(folder, len).hex, 0600, folder, len) < 0 && errno != EEXIST)
+        return fail_errno(error, "cannot write in the state folder");
+    return 0;
+}
+
+bool written_holds(const char *path)
+{
+    size_t len = strlen(path);
+    for (size_t end = 2; end <= len; end++)
+        if ((end == len || path[end] == '/') && is_marked(path, end))
+            return true;
+    return false;
+}
+
+json_t *path_trail(const char *path)
+{
+    json_t *trail = json_array();
+    AUTO_FREE char *reached = xstrdup("/");
+    AUTO_FREE char *ahead = xstrdup(path);
+    const char *rest = ahead;
+    for (int links = 0; links <= LINKS_MAX && *(rest += strspn(rest, "/"));) {
+        AUTO_FREE char *part = xstrndup(rest, strcspn(rest, "/"));
+        rest += strlen(part);
+        if (text_equal(part, "."))
+            continue;
+        AUTO_FREE char *next = text_equal(part, "..") ? path_parent(reached) : path_join(reached, part);
+        json_list_add(trail, next);
+
+        char target[PATH_MAX] = {0};
+        if (readlink(next, target, sizeof(target) - 1) < 0) {
+            free(reached);
+            reached = TAKE(next);
+            continue;
+        }
+        links++;
+        if (target[0] == '/')
+            reached[1] = '\0';
+        AUTO_FREE char *old = ahead;
+        rest = ahead = xasprintf("%s/%s", target, rest);
+    }
+    return trail;
+}
+
+bool reached_through_written(const char *path, json_t *also)
+{
+    json_auto_t *trail = path_trail(path);
+    JSON_EACH (step, trail)
+        if (json_list_has(also, json_string_value(step)) ||
+            is_marked(json_string_value(step), json_string_length(step)))
+            return true;
+    return false;
+}

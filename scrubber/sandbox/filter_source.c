@@ -1,0 +1,95 @@
+/* Runs at build time, and prints the sandbox's seccomp filter as C: compiling it at each launch is slow. */
+#include "common/util.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#define LOW_32_BITS 0xffffffffU
+
+static const struct {
+    const char *name;
+    int error;
+} refused[] = {
+    /* Keys are reached by number, whatever the namespace. */
+    {"add_key", EPERM},
+    {"keyctl", EPERM},
+    {"request_key", EPERM},
+    /* io_uring does its work past this filter. With ENOSYS, programs fall back to plain calls. */
+    {"io_uring_setup", ENOSYS},
+    {"io_uring_enter", ENOSYS},
+    {"io_uring_register", ENOSYS},
+    /* Its arguments lie in memory, where no filter can read them. */
+    {"socketcall", ENOSYS},
+    /* Views of the whole machine, and kernel code that ordinary work does not need. */
+    {"bpf", EPERM},
+    {"perf_event_open", EPERM},
+    {"userfaultfd", EPERM},
+    {"syslog", EPERM},
+    {"open_by_handle_at", EPERM},
+    {"kexec_load", EPERM},
+    {"kexec_file_load", EPERM},
+    {"init_module", EPERM},
+    {"finit_module", EPERM},
+    {"delete_module", EPERM},
+    {"acct", EPERM},
+    {"quotactl", EPERM},
+    {"uselib", EPERM},
+};
+
+/* The kernel ignores the high bits of these arguments, so the filter must too. */
+static const struct {
+    const char *name;
+    unsigned argument;
+    uint32_t value;
+    int error;
+} refused_with[] = {
+    {"ioctl", 1, TIOCSTI, EPERM},
+    {"ioctl", 1, TIOCLINUX, EPERM},
+    /* A network namespace does not confine it. */
+    {"socket", 0, AF_VSOCK, EPERM},
+};
+
+static int add_rules(scmp_filter_ctx filter)
+{
+    int r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(refused); i++)
+        r = seccomp_rule_add(filter, SCMP_ACT_ERRNO((unsigned)refused[i].error),
+                             seccomp_syscall_resolve_name(refused[i].name), 0);
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(refused_with); i++)
+        r = seccomp_rule_add(
+            filter, SCMP_ACT_ERRNO((unsigned)refused_with[i].error),
+            seccomp_syscall_resolve_name(refused_with[i].name), 1,
+            SCMP_CMP(refused_with[i].argument, SCMP_CMP_MASKED_EQ, LOW_32_BITS, refused_with[i].value));
+    return r;
+}
+
+/* Any other ABI that a kernel may offer kills the process. */
+static int add_abis(scmp_filter_ctx filter)
+{
+    if (seccomp_arch_native() == SCMP_ARCH_X86_64)
+        return seccomp_arch_add(filter, SCMP_ARCH_X86) < 0 ? -1 : seccomp_arch_add(filter, SCMP_ARCH_X32);
+    return seccomp_arch_native() == SCMP_ARCH_AARCH64 ? seccomp_arch_add(filter, SCMP_ARCH_ARM) : 0;
+}
+
+int main(void)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    FILE *program = tmpfile();
+    if (!filter || !program || add_abis(filter) < 0 || add_rules(filter) < 0 ||
+        seccomp_export_bpf(filter, fileno(program)) < 0 || fseek(program, 0, SEEK_SET) < 0) {
+        (void)fputs("cannot compile the seccomp filter\n", stderr);
+        return EXIT_FAILURE;
+    }
+    seccomp_release(filter);
+
+    puts("static const struct sock_filter filter_program[] = {");
+    for (struct sock_filter step; fread(&step, sizeof(step), 1, program) == 1;)
+        printf("    {%u, %u, %u, %uU},\n", step.code, step.jt, step.jf, step.k);
+    puts("};");
+    return fclose(program) == 0 && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,31 @@
+/* Starts a sandbox from a plan. */
+#pragma once
+
+#include "common/io.h"
+#include "scrubber/plan/plan.h"
+#include "scrubber/sandbox/terminal.h"
+
+struct sandbox {
+    pid_t pid;                 /* Of its init. */
+    int control;               /* See common/init.h. */
+    int listeners[IO_FDS_MAX]; /* One for each of the plan's. */
+    size_t listener_count;
+    struct terminal terminal;
+};
+
+/* Returns once the sandbox is built and its init is about to start the command. On failure nothing is left.
+ */
+int sandbox_launch(struct plan *plan, struct sandbox *sandbox, struct error *error);
+void sandbox_close_listeners(struct sandbox *sandbox);
+
+/* The new process's part of sandbox_launch. It reports with `struct launch_report`, then becomes init. */
+_Noreturn void sandbox_build(struct plan *plan, struct sandbox *sandbox, int control);
+
+struct launch_report {
+    int code; /* 0, or the errno of the step that failed. On success, the listeners and the terminal come with
+                 it. */
+    struct error error;
+};
+
+/* Adds the likely cause and its remedy to a failure to build a sandbox. */
+void sandbox_diagnose(int code, struct error *error);

@@ -1,0 +1,25 @@
+import pytest
+
+from harness import World
+from standins.forge import Forge
+
+
+@pytest.fixture
+def world(tmp_path):
+    """A throwaway home, with an empty workspace and no policy."""
+    made = World(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def forge():
+    with Forge() as running:
+        yield running
+
+
+@pytest.fixture
+def repo(world, forge):
+    """The workspace is a clone of acme/api, and the policy lends tokens for it."""
+    world.use_forge(forge)
+    return world.checkout(forge)

@@ -1,0 +1,1 @@
+"""The fixtures are in tests/conftest.py, which tests/root shares, and the World in tests/harness."""
