@@ -33,6 +33,3 @@ void desk_free(struct desk *desk);
 /* These end the connection and free the client. `fields` holds lines from wire_add, or is NULL. */
 void desk_reply(struct client *client, const struct buf *fields);
 void desk_refuse(struct client *client, const char *reason);
-
-/* What the sandbox may ask. */
-extern const struct desk_operation sandbox_operations[];

@@ -1,5 +1,5 @@
 /* The operations behind git-credential-stint. */
-#include "broker/desk.h"
+#include "broker/operations.h"
 #include "common/policy/loans.h"
 #include "common/text.h"
 #include "common/wire.h"
@@ -56,7 +56,7 @@ static void on_borrowed(void *data, const struct lease *lease, const char *refus
     desk_reply(data, &fields);
 }
 
-static void get(struct client *client, const struct desk_request *request)
+void git_credential_get(struct client *client, const struct desk_request *request)
 {
     struct broker *broker = client->broker;
     json_t *requester = json_pack("{ss sO si}", "via", "git-credential", "user",
@@ -77,7 +77,7 @@ static void get(struct client *client, const struct desk_request *request)
     desk_refuse(client, error.text);
 }
 
-static void erase(struct client *client, const struct desk_request *request)
+void git_credential_erase(struct client *client, const struct desk_request *request)
 {
     struct repo repo;
     struct error error;
@@ -86,9 +86,3 @@ static void erase(struct client *client, const struct desk_request *request)
         lender_rejected(client->broker->lender, (size_t)index, request->password);
     desk_reply(client, NULL);
 }
-
-const struct desk_operation sandbox_operations[] = {
-    {"git.get", get},
-    {"git.erase", erase},
-    {0},
-};

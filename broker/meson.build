@@ -9,6 +9,7 @@ broker_sources = files(
   'lender.c',
   'link.c',
   'main.c',
+  'operations.c',
   'run.c',
   'worker.c',
 )

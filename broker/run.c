@@ -1,6 +1,6 @@
 /* `stint-broker run`: the broker of one run, from its brief to its last revocation. */
-#include "broker/desk.h"
 #include "broker/gateway_host.h"
+#include "broker/operations.h"
 #include "broker/worker.h"
 #include "common/brief.h"
 #include "common/outstanding.h"

@@ -2,10 +2,8 @@
 
 #include "common/audit.h"
 #include "common/brief.h"
-#include "common/clock.h"
 #include "common/digest.h"
 #include "common/outstanding.h"
-#include "common/policy/kind.h"
 #include "common/policy/loans.h"
 #include "common/policy/policy.h"
 #include "common/secret_shape.h"
@@ -75,15 +73,6 @@ static json_t *start_fields(const struct plan *plan)
                      "let_in", recorded_names(plan->let_in));
 }
 
-char *loan_describe(const json_t *loan)
-{
-    AUTO_FREE char *permissions = permissions_format(json_object_get(loan, "permissions"));
-    int64_t ttl = json_number_at(loan, "ttl");
-    return xasprintf("%s from %s (%s; %s, then up to %s to finish)", json_text_at(loan, "repo"),
-                     json_text_at(loan, "provider"), permissions, duration_format(ttl).text,
-                     duration_format(loan_overlap(ttl)).text);
-}
-
 static void add_loans(const struct plan *plan, struct buf *line)
 {
     size_t count = json_array_size(plan->loans);
@@ -92,7 +81,7 @@ static void add_loans(const struct plan *plan, struct buf *line)
         buf_printf(line, "nothing to borrow (%s%s)", repo ? "no grant covers " : "no repository",
                    repo ? repo : "");
     for (size_t i = 0; i < count && i < LOANS_SHOWN; i++) {
-        AUTO_FREE char *loan = loan_describe(json_array_get(plan->loans, i));
+        AUTO_FREE char *loan = loan_describe(plan->policy, json_array_get(plan->loans, i));
         buf_printf(line, "%s%s", i == 0 ? "can borrow " : ", ", loan);
     }
     if (count > LOANS_SHOWN)

@@ -9,6 +9,3 @@ int announce_start(const struct plan *plan, struct error *error);
 void announce_end(const struct plan *plan, json_t *summary, int status);
 /* Closes the record of a run whose sandbox could not be built. */
 void announce_failure(const struct plan *plan, const struct error *cause);
-
-/* One loan, as in "acme/api from github (contents write; 15m, then up to 5m to finish)". */
-char *loan_describe(const json_t *loan);

@@ -30,6 +30,7 @@ scrubber_lib = static_library(
     'plan/git.c',
     'plan/guard.c',
     'plan/harmless.c',
+    'plan/listeners.c',
     'plan/mounts.c',
     'plan/network.c',
     'plan/paths.c',

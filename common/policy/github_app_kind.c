@@ -1,6 +1,8 @@
 /* The policy keys of `type: github-app`. */
+#include "common/clock.h"
 #include "common/pem.h"
 #include "common/policy/kind.h"
+#include "common/policy/loans.h"
 #include "common/repo.h"
 #include "common/secret_ref.h"
 #include "common/text.h"
@@ -72,6 +74,15 @@ static int finish_grant(struct reader *reader, const struct node *node, json_t *
     return 0;
 }
 
+static char *describe(UNUSED const json_t *settings, const json_t *loan)
+{
+    AUTO_FREE char *permissions = permissions_format(json_object_get(loan, "permissions"));
+    int64_t ttl = json_number_at(loan, "ttl");
+    return xasprintf("%s from %s (%s; %s, then up to %s to finish)", json_text_at(loan, "repo"),
+                     json_text_at(loan, "provider"), permissions, duration_format(ttl).text,
+                     duration_format(loan_overlap(ttl)).text);
+}
+
 static int check_key(const struct buf *secret, struct error *error)
 {
     AUTO_BUF struct buf pem = BUF(SECRET_MAX);
@@ -85,5 +96,6 @@ const struct provider_kind github_app_kind = {
     .grant_fields = grant_fields,
     .finish_settings = finish_settings,
     .finish_grant = finish_grant,
+    .describe = describe,
     .check_secret = check_key,
 };

@@ -17,6 +17,9 @@ struct provider_kind {
     int (*finish_settings)(struct reader *reader, const struct node *node, json_t *settings);
     int (*finish_grant)(struct reader *reader, const struct node *node, json_t *grant);
 
+    /* A loan in a few words, as in "acme/api from github (contents write; 15m, then up to 5m to finish)". */
+    char *(*describe)(const json_t *settings, const json_t *loan);
+
     /* Optional: a quick look, before launch, at a secret kept in a file or a variable. */
     int (*check_secret)(const struct buf *secret, struct error *error);
 };

@@ -123,3 +123,9 @@ int64_t loan_overlap(int64_t ttl)
 {
     return ttl < OVERLAP_MOST_S ? ttl : OVERLAP_MOST_S;
 }
+
+char *loan_describe(const json_t *policy, const json_t *loan)
+{
+    const json_t *settings = policy_get(policy, "providers", json_text_at(loan, "provider"));
+    return provider_kind_of(settings)->describe(settings, loan);
+}

@@ -21,3 +21,6 @@ const char *policy_default_host(const json_t *policy);
 
 /* After its ttl a token is no longer lent, but lives on for this many seconds, for commands in flight. */
 int64_t loan_overlap(int64_t ttl);
+
+/* A loan in a few words, for people. */
+char *loan_describe(const json_t *policy, const json_t *loan);

@@ -1,8 +1,7 @@
-/* The hosts that a run may reach, and the sockets through which it does. */
+/* The hosts that a run may reach. */
 #include "common/network.h"
 
 #include "common/address.h"
-#include "common/io.h"
 #include "common/policy/policy.h"
 #include "common/repo.h"
 #include "common/text.h"
@@ -11,10 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PORT_DNS 53
-#define LISTENERS_MAX (IO_FDS_MAX - 8)
-
-static int allow(struct plan *plan, const char *text, const char *rule, struct error *error)
+int plan_allow_host(struct plan *plan, const char *text, const char *rule, struct error *error)
 {
     struct endpoint pattern;
     if (endpoint_pattern_parse(text, &pattern) < 0)
@@ -34,7 +30,7 @@ static int allow(struct plan *plan, const char *text, const char *rule, struct e
 static int allow_all(struct plan *plan, json_t *patterns, const char *rule, struct error *error)
 {
     JSON_EACH (pattern, patterns)
-        if (allow(plan, json_string_value(pattern), rule, error) < 0)
+        if (plan_allow_host(plan, json_string_value(pattern), rule, error) < 0)
             return -1;
     return 0;
 }
@@ -105,54 +101,6 @@ static int use_proxies(struct plan *plan, struct error *error)
                      error);
 }
 
-/* `kind` NULL stands for any. */
-static bool has_listener(const struct plan *plan, const char *kind, int64_t port)
-{
-    JSON_EACH (listener, plan->listeners)
-        if (json_number_at(listener, "port") == port &&
-            (!kind || text_equal(json_text_at(listener, "kind"), kind)))
-            return true;
-    return false;
-}
-
-static void add_listener(struct plan *plan, const char *kind, int64_t port)
-{
-    if (!has_listener(plan, kind, port))
-        json_array_append_new(plan->listeners, json_pack("{ss sI}", "kind", kind, "port", (json_int_t)port));
-}
-
-static int add_listeners(struct plan *plan, struct error *error)
-{
-    add_listener(plan, "broker", 0);
-    add_listener(plan, "opener", 0);
-    add_listener(plan, "dns", PORT_DNS);
-    add_listener(plan, "direct", PORT_HTTP);
-    add_listener(plan, "direct", PORT_HTTPS);
-    JSON_EACH (entry, json_object_get(plan->network, "allow")) {
-        struct endpoint pattern;
-        if (endpoint_pattern_parse(json_text_at(entry, "pattern"), &pattern) == 0 && pattern.port != 0 &&
-            !pattern.is_address)
-            add_listener(plan, "direct", pattern.port);
-    }
-    JSON_EACH (port, json_object_get(plan->network, "host_ports"))
-        add_listener(plan, "direct", json_integer_value(port));
-    JSON_EACH (port, policy_get(plan->policy, "sandbox", "publish")) {
-        if (has_listener(plan, "direct", json_integer_value(port)))
-            return fail(error,
-                        "cannot publish port %d: inside, it leads out to allowed hosts or to the host; "
-                        "publish another port",
-                        (int)json_integer_value(port));
-        add_listener(plan, "publish", json_integer_value(port));
-    }
-    for (plan->proxy_port = PROXY_PORT_DEFAULT; has_listener(plan, NULL, plan->proxy_port);)
-        plan->proxy_port++;
-    add_listener(plan, "proxy", plan->proxy_port);
-    if (json_array_size(plan->listeners) > LISTENERS_MAX)
-        return fail(error, "the policy and the flags name too many different ports; a run has room for %d",
-                    LISTENERS_MAX - 6);
-    return 0;
-}
-
 int plan_network(struct plan *plan, struct error *error)
 {
     const json_t *policy = plan->policy;
@@ -162,7 +110,7 @@ int plan_network(struct plan *plan, struct error *error)
         policy_get(policy, "network", "ca_file"), "host_ports", policy_get(policy, "sandbox", "host_ports"));
     if (allow_all(plan, policy_get(policy, "network", "allow"), "network.allow", error) < 0 ||
         allow_all(plan, policy_get(policy, "run", "allow"), "--allow", error) < 0 ||
-        allow_repositories(plan, error) < 0 || use_proxies(plan, error) < 0)
+        allow_repositories(plan, error) < 0)
         return -1;
-    return add_listeners(plan, error);
+    return use_proxies(plan, error);
 }

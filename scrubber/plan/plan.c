@@ -34,8 +34,24 @@ static int load_policy(struct plan *plan, struct error *error)
 int plan_make(struct plan *plan, json_t *options, char **command, struct error *error)
 {
     static int (*const steps[])(struct plan *, struct error *) = {
-        plan_user,   load_policy, find_workspace, plan_flags, plan_scope, plan_network, plan_environment,
-        plan_system, plan_paths,  plan_secrets,   plan_trust, plan_git,   plan_guard,
+        /* Who, where, and under which rules. */
+        plan_user,
+        load_policy,
+        find_workspace,
+        plan_flags,
+        plan_scope,
+        /* What is inside. */
+        plan_network,
+        plan_environment,
+        plan_system,
+        plan_paths,
+        /* What can be borrowed, and how it arrives. */
+        plan_secrets,
+        plan_trust,
+        plan_git,
+        /* What follows from all that. */
+        plan_listeners,
+        plan_guard,
     };
     *plan = (struct plan){
         .options = options,

@@ -58,6 +58,7 @@ void plan_clear(struct plan *plan);
 
 void plan_notice(struct plan *plan, const char *format, ...) PRINTF(2, 3);
 void plan_set_variable(struct plan *plan, const char *name, const char *value);
+int plan_allow_host(struct plan *plan, const char *text, const char *rule, struct error *error);
 
 /* The steps of plan_make, each in the file of its name, in the order in which they run. */
 int plan_user(struct plan *plan, struct error *error);
@@ -70,4 +71,5 @@ int plan_paths(struct plan *plan, struct error *error);
 int plan_secrets(struct plan *plan, struct error *error);
 int plan_trust(struct plan *plan, struct error *error);
 int plan_git(struct plan *plan, struct error *error);
+int plan_listeners(struct plan *plan, struct error *error);
 int plan_guard(struct plan *plan, struct error *error);

@@ -1,0 +1,57 @@
+/* The sockets through which a sandbox reaches its broker and its gateway. */
+#include "common/endpoint.h"
+#include "common/io.h"
+#include "common/policy/policy.h"
+#include "common/text.h"
+#include "scrubber/plan/plan.h"
+
+#define PORT_DNS 53
+#define LISTENERS_MAX (IO_FDS_MAX - 8)
+
+/* `kind` NULL stands for any. */
+static bool has_listener(const struct plan *plan, const char *kind, int64_t port)
+{
+    JSON_EACH (listener, plan->listeners)
+        if (json_number_at(listener, "port") == port &&
+            (!kind || text_equal(json_text_at(listener, "kind"), kind)))
+            return true;
+    return false;
+}
+
+static void add_listener(struct plan *plan, const char *kind, int64_t port)
+{
+    if (!has_listener(plan, kind, port))
+        json_array_append_new(plan->listeners, json_pack("{ss sI}", "kind", kind, "port", (json_int_t)port));
+}
+
+int plan_listeners(struct plan *plan, struct error *error)
+{
+    add_listener(plan, "broker", 0);
+    add_listener(plan, "opener", 0);
+    add_listener(plan, "dns", PORT_DNS);
+    add_listener(plan, "direct", PORT_HTTP);
+    add_listener(plan, "direct", PORT_HTTPS);
+    JSON_EACH (entry, json_object_get(plan->network, "allow")) {
+        struct endpoint pattern;
+        if (endpoint_pattern_parse(json_text_at(entry, "pattern"), &pattern) == 0 && pattern.port != 0 &&
+            !pattern.is_address)
+            add_listener(plan, "direct", pattern.port);
+    }
+    JSON_EACH (port, json_object_get(plan->network, "host_ports"))
+        add_listener(plan, "direct", json_integer_value(port));
+    JSON_EACH (port, policy_get(plan->policy, "sandbox", "publish")) {
+        if (has_listener(plan, "direct", json_integer_value(port)))
+            return fail(error,
+                        "cannot publish port %d: inside, it leads out to allowed hosts or to the host; "
+                        "publish another port",
+                        (int)json_integer_value(port));
+        add_listener(plan, "publish", json_integer_value(port));
+    }
+    for (plan->proxy_port = PROXY_PORT_DEFAULT; has_listener(plan, NULL, plan->proxy_port);)
+        plan->proxy_port++;
+    add_listener(plan, "proxy", plan->proxy_port);
+    if (json_array_size(plan->listeners) > LISTENERS_MAX)
+        return fail(error, "the policy and the flags name too many different ports; a run has room for %d",
+                    LISTENERS_MAX - 6);
+    return 0;
+}
