@@ -38,9 +38,8 @@ static void carry(struct span *span)
     }
 }
 
-static void on_progress(struct bufferevent *conn, void *context)
+static void on_progress(UNUSED struct bufferevent *conn, void *context)
 {
-    (void)conn;
     struct bridge *bridge = context;
     carry(&bridge->out);
     carry(&bridge->back);
@@ -61,9 +60,8 @@ static void on_end(struct bufferevent *conn, short what, void *context)
     on_progress(conn, bridge);
 }
 
-static void on_quiet(int fd, short what, void *bridge)
+static void on_quiet(UNUSED int fd, UNUSED short what, void *bridge)
 {
-    (void)fd, (void)what;
     bridge_close(bridge, true);
 }
 

@@ -66,9 +66,8 @@ static void on_input(struct bufferevent *conn, void *channel)
         broken("is too long");
 }
 
-static void on_end(struct bufferevent *conn, short what, void *channel)
+static void on_end(struct bufferevent *conn, UNUSED short what, UNUSED void *channel)
 {
-    (void)what, (void)channel;
     event_base_loopbreak(bufferevent_get_base(conn));
 }
 

@@ -34,9 +34,8 @@ void client_reset(struct client *client)
     client_close(client);
 }
 
-static void on_unwanted(struct bufferevent *conn, void *client)
+static void on_unwanted(struct bufferevent *conn, UNUSED void *client)
 {
-    (void)client;
     evbuffer_drain(bufferevent_get_input(conn), conn_unread(conn));
 }
 
@@ -54,9 +53,8 @@ static void on_end(struct bufferevent *conn, short what, void *client)
         client_close(client);
 }
 
-static void on_overdue(int fd, short what, void *client)
+static void on_overdue(UNUSED int fd, UNUSED short what, void *client)
 {
-    (void)fd, (void)what;
     client_close(client);
 }
 

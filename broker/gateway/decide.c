@@ -11,9 +11,8 @@ struct decision {
     void *context;
 };
 
-static void on_due(int fd, short what, void *context)
+static void on_due(UNUSED int fd, UNUSED short what, void *context)
 {
-    (void)fd, (void)what;
     struct decision *decision = context;
     if (decision->denial == DENIAL_NONE)
         decision->done(decision->context, &decision->route, NULL);

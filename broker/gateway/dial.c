@@ -63,9 +63,8 @@ static void on_proxy_reply(struct bufferevent *conn, void *context)
     finish(dial, status / 100 == 2 ? NULL : &refusal);
 }
 
-static void on_proxy_end(struct bufferevent *conn, short what, void *dial)
+static void on_proxy_end(UNUSED struct bufferevent *conn, UNUSED short what, void *dial)
 {
-    (void)conn, (void)what;
     give_up(dial, HTTP_STATUS_BAD_GATEWAY, "it hung up");
 }
 
@@ -138,9 +137,8 @@ static json_t *known_addresses(const struct route *route)
     return route->hop.is_address ? json_pack("[s]", literal.text) : NULL;
 }
 
-static void on_begin(int fd, short what, void *context)
+static void on_begin(UNUSED int fd, UNUSED short what, void *context)
 {
-    (void)fd, (void)what;
     struct dial *dial = context;
     json_auto_t *addresses = known_addresses(&dial->route);
     if (addresses) {
@@ -152,9 +150,8 @@ static void on_begin(int fd, short what, void *context)
         give_up(dial, HTTP_STATUS_SERVICE_UNAVAILABLE, "too many names are being looked up; try again");
 }
 
-static void on_deadline(int fd, short what, void *dial)
+static void on_deadline(UNUSED int fd, UNUSED short what, void *dial)
 {
-    (void)fd, (void)what;
     give_up(dial, HTTP_STATUS_GATEWAY_TIMEOUT, "no answer came in time");
 }
 

@@ -65,9 +65,8 @@ static void serve(const struct listener *listener, struct client *client)
         client_reset(client);
 }
 
-static void on_ready(int fd, short what, void *context)
+static void on_ready(int fd, UNUSED short what, void *context)
 {
-    (void)what;
     struct listener *listener = context;
     int accepted = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (accepted >= 0) {
@@ -79,9 +78,8 @@ static void on_ready(int fd, short what, void *context)
     }
 }
 
-static void on_rested(int fd, short what, void *context)
+static void on_rested(UNUSED int fd, UNUSED short what, void *context)
 {
-    (void)fd, (void)what;
     struct listener *listener = context;
     event_add(listener->ready, NULL);
 }

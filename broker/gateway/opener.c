@@ -56,9 +56,8 @@ static int receive_socket(int from, int *socket)
     return 0;
 }
 
-static void on_answered(int from, short what, void *context)
+static void on_answered(int from, UNUSED short what, void *context)
 {
-    (void)what;
     struct opener *opener = context;
     int fd = -1;
     int failure = receive_socket(from, &fd);

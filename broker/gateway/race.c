@@ -65,9 +65,8 @@ static void note_failure(struct race *race, int failure)
         event_active(race->next, EV_TIMEOUT, 0);
 }
 
-static void on_outcome(int fd, short what, void *context)
+static void on_outcome(int fd, UNUSED short what, void *context)
 {
-    (void)what;
     struct race *race = context;
     for (size_t i = 0; i < race->started; i++)
         if (race->attempts[i] && event_get_fd(race->attempts[i]) == fd)
@@ -82,9 +81,8 @@ static void on_outcome(int fd, short what, void *context)
     note_failure(race, failure);
 }
 
-static void on_next(int unused, short what, void *context)
+static void on_next(UNUSED int unused, UNUSED short what, void *context)
 {
-    (void)unused, (void)what;
     struct race *race = context;
     if (race->started == race->addresses.count)
         return;

@@ -289,21 +289,18 @@ static void advance(struct relay *relay)
         regulate(relay);
 }
 
-static void on_wake(int fd, short what, void *relay)
+static void on_wake(UNUSED int fd, UNUSED short what, void *relay)
 {
-    (void)fd, (void)what;
     advance(relay);
 }
 
-static void on_progress(struct bufferevent *conn, void *relay)
+static void on_progress(UNUSED struct bufferevent *conn, void *relay)
 {
-    (void)conn;
     advance(relay);
 }
 
-static void on_client_end(struct bufferevent *conn, short what, void *context)
+static void on_client_end(UNUSED struct bufferevent *conn, short what, void *context)
 {
-    (void)conn;
     struct relay *relay = context;
     relay->client_ended = true;
     if (!(what & BEV_EVENT_EOF))
@@ -312,9 +309,8 @@ static void on_client_end(struct bufferevent *conn, short what, void *context)
 }
 
 /* A server that stops listening may have replied first, so only the end of its input counts. */
-static void on_server_end(struct bufferevent *conn, short what, void *context)
+static void on_server_end(UNUSED struct bufferevent *conn, short what, void *context)
 {
-    (void)conn;
     struct relay *relay = context;
     if (!(what & BEV_EVENT_WRITING)) {
         relay->server_ended = true;
@@ -323,9 +319,8 @@ static void on_server_end(struct bufferevent *conn, short what, void *context)
     advance(relay);
 }
 
-static void on_overdue(int fd, short what, void *context)
+static void on_overdue(UNUSED int fd, UNUSED short what, void *context)
 {
-    (void)fd, (void)what;
     struct relay *relay = context;
     if (relay->phase == READING && relay->request.head_len == 0)
         client_finish(relay_release(relay));

@@ -39,9 +39,8 @@ static size_t answer(struct gateway *gateway, uint8_t *packet, const struct dns_
     return dns_answer(packet, query, DNS_NO_ERROR, &address);
 }
 
-static void on_packet(int fd, short what, void *gateway)
+static void on_packet(int fd, UNUSED short what, void *gateway)
 {
-    (void)what;
     uint8_t packet[DNS_PACKET_MAX];
     struct sockaddr_storage sender;
     socklen_t sender_len = sizeof(sender);

@@ -174,9 +174,8 @@ static void end_flow(struct flow *flow)
     wait_for(tunnel, event_pending(other->room, EV_WRITE, NULL) ? other->room : other->input);
 }
 
-static void on_ready(int fd, short what, void *context)
+static void on_ready(UNUSED int fd, short what, void *context)
 {
-    (void)fd;
     struct flow *flow = context;
     enum progress progress = what & (EV_READ | EV_WRITE) ? move(flow) : BROKEN;
     if (progress == BROKEN) {

@@ -16,23 +16,20 @@ static struct http_head *question;
 static int client = -1;
 static int server = -1;
 
-static void ask(void *context, struct relay *asking, struct http_head *request)
+static void ask(UNUSED void *context, struct relay *asking, struct http_head *request)
 {
-    (void)context;
     relay = asking;
     question = request;
 }
 
-static bool review(void *context, struct relay *asking, struct http_head *reply)
+static bool review(UNUSED void *context, UNUSED struct relay *asking, struct http_head *reply)
 {
-    (void)context, (void)asking;
     http_head_remove(reply, "Secret");
     return true;
 }
 
-static void end(void *context)
+static void end(UNUSED void *context)
 {
-    (void)context;
     relay = NULL;
 }
 
