@@ -14,7 +14,7 @@
  *
  *   proxy      TCP on the sandbox's 127.0.0.1: the HTTP and CONNECT proxy
  *   dns        UDP on the sandbox's 127.0.0.53:53
- *   direct     TCP on every IPv4 address of the sandbox, at one port: 80, 443, each port that a rule names,
+ *   direct     TCP on every IPv4 address of the sandbox, at one port: 80, 443, each port allowed for a name,
  *              and each of host_ports. The address that the client dialled says where it wants to go.
  *   publish    TCP on the host's 127.0.0.1, to be joined to the same port on the sandbox's loopback
  *   opener     SOCK_SEQPACKET to the sandbox's init, which answers each `struct open_request` with an int

@@ -36,7 +36,7 @@ void allow_serve(struct gateway *gateway, const json_t *request)
 
     json_array_append_new(json_list_made(gateway->network, "allow"),
                           json_pack("{ss ss}", "pattern", text, "rule", rule));
-    if (pattern.port == 0 || listener_is_direct(gateway, pattern.port)) {
+    if (pattern.port == 0 || pattern.is_address || listener_is_direct(gateway, pattern.port)) {
         channel_reply(gateway->channel, request, NULL);
         return;
     }

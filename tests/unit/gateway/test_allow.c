@@ -90,6 +90,7 @@ START_TEST(a_new_port_gets_one_listener)
     ck_assert_str_eq(replies(), DONE);
     ck_assert(listener_is_direct(&gateway, 5432));
     ck_assert_str_eq(ask(REQUEST("b.example:5432")), DONE);
+    ck_assert_str_eq(ask(REQUEST("192.0.2.1:8080")), DONE);
 }
 END_TEST
 
