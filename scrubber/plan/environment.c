@@ -34,19 +34,6 @@ static void inherit(struct plan *plan, const char *variable)
                       is_variable_name(name) && !text_holds_secret(name) ? name : "(an odd name)");
 }
 
-static void point_at_gateway(struct plan *plan)
-{
-    static const char *const proxies[] = {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", NULL};
-    AUTO_FREE char *proxy = xasprintf("http://127.0.0.1:%u", plan->proxy_port);
-    STRV_EACH (name, proxies)
-        plan_set_variable(plan, name, proxy);
-    plan_set_variable(plan, "NO_PROXY", "localhost,127.0.0.1,::1");
-    plan_set_variable(plan, "no_proxy", "localhost,127.0.0.1,::1");
-    plan_set_variable(plan, "NODE_USE_ENV_PROXY", "1");
-    /* It is out of reach anyway. This spares the SDKs a wait. */
-    plan_set_variable(plan, "AWS_EC2_METADATA_DISABLED", "true");
-}
-
 int plan_environment(struct plan *plan, UNUSED struct error *error)
 {
     for (char **variable = environ; variable && *variable; variable++)
@@ -64,6 +51,5 @@ int plan_environment(struct plan *plan, UNUSED struct error *error)
     plan_set_variable(plan, "PWD", plan->workspace.cwd);
     plan_set_variable(plan, "STINT_RUN", plan->run);
     plan_set_variable(plan, "STINT_SOCKET", INSIDE_SOCKET);
-    point_at_gateway(plan);
     return 0;
 }

@@ -24,6 +24,19 @@ static void add_listener(struct plan *plan, const char *kind, int64_t port)
         json_array_append_new(plan->listeners, json_pack("{ss sI}", "kind", kind, "port", (json_int_t)port));
 }
 
+static void point_at_gateway(struct plan *plan)
+{
+    static const char *const proxies[] = {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", NULL};
+    AUTO_FREE char *proxy = xasprintf("http://127.0.0.1:%u", plan->proxy_port);
+    STRV_EACH (name, proxies)
+        plan_set_variable(plan, name, proxy);
+    plan_set_variable(plan, "NO_PROXY", "localhost,127.0.0.1,::1");
+    plan_set_variable(plan, "no_proxy", "localhost,127.0.0.1,::1");
+    plan_set_variable(plan, "NODE_USE_ENV_PROXY", "1");
+    /* It is out of reach anyway. This spares the SDKs a wait. */
+    plan_set_variable(plan, "AWS_EC2_METADATA_DISABLED", "true");
+}
+
 int plan_listeners(struct plan *plan, struct error *error)
 {
     add_listener(plan, "broker", 0);
@@ -50,6 +63,7 @@ int plan_listeners(struct plan *plan, struct error *error)
     for (plan->proxy_port = PROXY_PORT_DEFAULT; has_listener(plan, NULL, plan->proxy_port);)
         plan->proxy_port++;
     add_listener(plan, "proxy", plan->proxy_port);
+    point_at_gateway(plan);
     if (json_array_size(plan->listeners) > LISTENERS_MAX)
         return fail(error, "the policy and the flags name too many different ports; a run has room for %d",
                     LISTENERS_MAX - 6);
