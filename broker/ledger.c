@@ -35,7 +35,9 @@ static void remember_allowable(struct ledger *ledger, const char *target)
 void ledger_deny(struct ledger *ledger, json_t *fields)
 {
     const char *name = json_text_or(fields, "target", json_text_at(fields, "repo"));
-    ledger->refused++;
+    /* The gateway sums up the refusals that it had no room to record one by one. */
+    int64_t count = json_number_at(fields, "count");
+    ledger->refused += count > 0 && count <= INT32_MAX ? (size_t)count : 1;
     if (name)
         remember(&ledger->refused_names, name);
     if (name && json_flag_at(fields, "allowable"))

@@ -128,7 +128,9 @@ json_t *git_config_parse(const char *text, size_t len, struct error *error)
     if (len >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
         parser.at += 3;
     int r = 0;
+    const char *statement = text;
     while (r == 0 && peek(&parser) != END) {
+        statement = parser.at;
         if (next_is_one_of(&parser, " \t\r\n"))
             next(&parser);
         else if (next_is_one_of(&parser, "#;"))
@@ -142,7 +144,7 @@ json_t *git_config_parse(const char *text, size_t len, struct error *error)
         return TAKE(config);
 
     size_t line = 1;
-    for (const char *at = text; at + 1 < parser.at; at++)
+    for (const char *at = text; at < statement; at++)
         line += *at == '\n';
     error_set(error, "line %zu is not valid git config", line);
     return NULL;
