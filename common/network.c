@@ -3,6 +3,7 @@
 #include "common/address.h"
 #include "common/text.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #define PORT_PROXY_DEFAULT 1080 /* As in curl. */
@@ -12,16 +13,20 @@ static bool is_address_of_class(const struct endpoint *endpoint, enum address_cl
     return endpoint->is_address && address_classify(&endpoint->address, endpoint->port) == class;
 }
 
+static bool entry_covers(const json_t *entry, const struct endpoint *target)
+{
+    struct endpoint pattern;
+    return endpoint_pattern_parse(json_text_or(entry, "pattern", ""), &pattern) == 0 &&
+           endpoint_pattern_covers(&pattern, target);
+}
+
 const char *network_allowed_by(const json_t *network, const struct endpoint *target)
 {
     if (endpoint_is_metadata(target) || is_address_of_class(target, ADDRESS_UNUSABLE))
         return NULL;
-    JSON_EACH (entry, json_object_get(network, "allow")) {
-        struct endpoint pattern;
-        if (endpoint_pattern_parse(json_text_or(entry, "pattern", ""), &pattern) == 0 &&
-            endpoint_pattern_covers(&pattern, target))
+    JSON_EACH (entry, json_object_get(network, "allow"))
+        if (entry_covers(entry, target))
             return json_text_at(entry, "rule");
-    }
 
     bool web = target->port == PORT_HTTPS || target->port == PORT_HTTP;
     bool public = !target->is_address || is_address_of_class(target, ADDRESS_PUBLIC);
@@ -41,6 +46,56 @@ bool network_allows_name(const json_t *network, const struct endpoint *name)
             return true;
     }
     return json_flag_at(network, "allow_any");
+}
+
+json_t *network_site(const json_t *network, const struct endpoint *target)
+{
+    return json_object_get(json_object_get(network, "sites"), endpoint_format(target, 0).text);
+}
+
+/* A forge takes gists, uploads and pushes on other names of its domain too. */
+static bool is_below_forge(const json_t *network, const struct endpoint *target)
+{
+    const char *key = NULL;
+    json_t *site = NULL;
+    json_object_foreach (json_object_get(network, "sites"), key, site) {
+        const char *forge = json_text_or(site, "forge", "");
+        AUTO_FREE char *suffix = xasprintf(".%.*s", (int)strcspn(forge, ":"), forge);
+        if (text_ends_with(target->host, suffix))
+            return true;
+    }
+    return false;
+}
+
+bool network_judges(const json_t *network, const struct endpoint *target)
+{
+    struct endpoint secure = *target;
+    if (secure.port == PORT_HTTP)
+        secure.port = PORT_HTTPS;
+    if (network_site(network, &secure))
+        return true;
+
+    bool below_forge = secure.port == PORT_HTTPS && is_below_forge(network, target);
+    bool judged = below_forge;
+    JSON_EACH (entry, json_object_get(network, "allow")) {
+        if (!entry_covers(entry, target))
+            continue;
+        if (json_flag_at(entry, "read_only"))
+            judged = true;
+        else if (!below_forge || json_text_at(entry, "pattern")[0] != '*')
+            return false;
+    }
+    return judged;
+}
+
+bool network_allows_post(const json_t *network, const struct endpoint *target, const char *path)
+{
+    JSON_EACH (entry, json_object_get(network, "allow"))
+        JSON_EACH (pattern, json_object_get(entry, "also_post"))
+            if (entry_covers(entry, target) && json_is_string(pattern) &&
+                fnmatch(json_string_value(pattern), path, 0) == 0)
+                return true;
+    return false;
 }
 
 bool network_redirect(const json_t *network, const struct endpoint *target, struct endpoint *instead)

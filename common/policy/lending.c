@@ -1,6 +1,9 @@
 /* The sections `providers` and `grants`, whose keys depend on each provider's type. */
+#include "common/policy/lending.h"
+
 #include "common/policy/kind.h"
 #include "common/policy/sections.h"
+#include "common/repo.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -56,14 +59,17 @@ static const struct field any_grant[] = {
     {0},
 };
 
+const json_t *provider_named(const struct reader *reader, const char *name)
+{
+    const json_t *settings = json_object_get(json_object_get(reader->root, "providers"), name);
+    return settings ? settings : json_object_get(json_object_get(reader->outer, "providers"), name);
+}
+
 static json_t *read_grant(struct reader *reader, const struct node *node)
 {
     const struct node *provider = node_at(node, "provider");
     const char *name = provider && provider->text ? provider->text : "";
-    const json_t *settings = json_object_get(json_object_get(reader->root, "providers"), name);
-    if (!settings)
-        settings = json_object_get(json_object_get(reader->outer, "providers"), name);
-    const struct provider_kind *kind = provider_kind_of(settings);
+    const struct provider_kind *kind = provider_kind_of(provider_named(reader, name));
     if (!kind)
         return schema_fail(reader, node, "provider",
                            "is missing, or names no provider; write a name from under \"providers\"");
@@ -79,3 +85,57 @@ static json_t *read_grant(struct reader *reader, const struct node *node)
 }
 
 const struct type type_grants = {.item = &(const struct type){.read = read_grant}};
+
+static json_t *to_ref_pattern(const char *text, UNUSED const struct reader *reader)
+{
+    bool valid = text_after(text, "refs/") && !strpbrk(text, " ~^:?[\\") && strlen(text) <= 255;
+    return valid ? json_string(text) : NULL;
+}
+
+static const struct type type_ref_pattern = {
+    "a ref's full name, where * stands for any text, as in \"refs/heads/agent/*\"",
+    .convert = to_ref_pattern};
+
+const struct field forge_grant_fields[] = {
+    {.name = "permissions", &type_permissions},
+    {.name = "also_read", LIST_OF(&type_repo)},
+    {.name = "deliver",
+     &(const struct type){"proxy or token", .choices = (const char *const[]){"proxy", "token", NULL}}},
+    {.name = "push", LIST_OF(&type_ref_pattern)},
+    {.name = "otherwise",
+     &(const struct type){"ask or deny", .choices = (const char *const[]){"ask", "deny", NULL}}},
+    {0},
+};
+
+int forge_grant_finish(struct reader *reader, const struct node *node, json_t *grant)
+{
+    static const char *const rules[] = {"push", "otherwise", NULL};
+    json_object_update_missing_new(
+        grant, json_pack("{s{ss} ss}", "permissions", "contents", "read", "deliver", "proxy"));
+    const json_t *permissions = json_object_get(grant, "permissions");
+    if (json_object_size(permissions) == 0)
+        return schema_reject(
+            reader, node, "permissions",
+            "is empty, which GitHub reads as all of them; name at least one, or remove the grant");
+
+    bool by_proxy = text_equal(json_text_at(grant, "deliver"), "proxy");
+    STRV_EACH (key, rules)
+        if (!by_proxy && json_object_get(grant, key))
+            return schema_reject(reader, node, key,
+                                 "cannot bind a token that enters the sandbox; remove it, or remove "
+                                 "\"deliver: token\"");
+    if (json_array_size(json_object_get(grant, "push")) > 0 &&
+        permission_rank(json_text_at(permissions, "contents")) < permission_rank("write"))
+        return schema_reject(reader, node, "push",
+                             "has no effect on a grant that cannot write; add \"contents: write\" to "
+                             "permissions, or remove it");
+    if (by_proxy)
+        json_object_update_missing_new(grant, json_pack("{ss}", "otherwise", "ask"));
+    return 0;
+}
+
+json_t *github_api_url(const char *host)
+{
+    bool hosted = text_equal(host, REPO_DEFAULT_HOST) || text_ends_with(host, ".ghe.com");
+    return json_sprintf(hosted ? "https://api.%s" : "https://%s/api/v3", host);
+}

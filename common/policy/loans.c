@@ -8,11 +8,15 @@
 
 #define OVERLAP_MOST_S 300
 
-/* NULL unless the provider is a forge. */
+const char *provider_forge_host(const json_t *settings)
+{
+    bool forge = provider_kind_of(settings)->forge || json_object_get(settings, "forge");
+    return forge ? json_text_at(settings, "host") : NULL;
+}
+
 static const char *forge_host(const json_t *policy, const char *provider)
 {
-    const json_t *settings = policy_get(policy, "providers", provider);
-    return provider_kind_of(settings)->forge ? json_text_at(settings, "host") : NULL;
+    return provider_forge_host(policy_get(policy, "providers", provider));
 }
 
 const char *policy_default_host(const json_t *policy)
@@ -117,6 +121,42 @@ json_t *loans_for(const json_t *policy, const json_t *repos)
     JSON_EACH (grant, applied)
         add_read_only(policy, loans, grant);
     return loans;
+}
+
+bool loan_permits(const json_t *loan, const char *permission, const char *level)
+{
+    return permission_rank(json_text_at(json_object_get(loan, "permissions"), permission)) >=
+           permission_rank(level);
+}
+
+static json_t *lowered_to_read(json_t *permissions)
+{
+    static const char *const write_only[] = {"profile", "workflows", NULL};
+    json_t *lowered = json_object();
+    const char *name = NULL;
+    json_t *level = NULL;
+    json_object_foreach (permissions, name, level)
+        if (!text_in(name, write_only))
+            json_object_set_new(lowered, name, json_string("read"));
+    if (json_object_size(lowered) == 0)
+        json_object_set_new(lowered, "metadata", json_string("read"));
+    return lowered;
+}
+
+void loans_add_readers(json_t *loans)
+{
+    for (size_t i = 0, count = json_array_size(loans); i < count; i++) {
+        json_t *loan = json_array_get(loans, i);
+        json_t *permissions = json_object_get(loan, "permissions");
+        json_auto_t *lowered = lowered_to_read(permissions);
+        if (!permissions || json_equal(lowered, permissions) || json_flag_at(loan, "wide") ||
+            !text_equal(json_text_at(loan, "deliver"), "proxy"))
+            continue;
+        json_t *twin = json_deep_copy(loan);
+        json_object_set(twin, "permissions", lowered);
+        json_object_set_new(loan, "reader", json_integer((json_int_t)json_array_size(loans)));
+        json_array_append_new(loans, twin);
+    }
 }
 
 int64_t loan_overlap(int64_t ttl)

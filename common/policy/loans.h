@@ -1,6 +1,7 @@
 /*
  * What a run may borrow. A loan is a copy of the grant that applies, with "repo" and "host" set to the one
- * repository that it is for. Its "repos" and "also_read" are gone.
+ * repository that it is for. Its "repos" and "also_read" are gone. One that the gateway delivers gets
+ * "stand_in" in the run's plan: the random text that the sandbox holds in place of its secret.
  */
 #pragma once
 
@@ -12,6 +13,18 @@
  * each `also_read`. Any other provider lends once, for the first repository that one of its grants covers.
  */
 json_t *loans_for(const json_t *policy, const json_t *repos);
+
+/*
+ * Appends a read-only twin of each forge's loan that can write and stays outside, and puts the twin's index
+ * in that loan's "reader". A "wide" loan gets none: its one token cannot be narrowed.
+ */
+void loans_add_readers(json_t *loans);
+
+/* Whether the loan has this permission at `level` or above. */
+bool loan_permits(const json_t *loan, const char *permission, const char *level);
+
+/* The host on which a provider lends per repository. NULL unless it is a forge. */
+const char *provider_forge_host(const json_t *settings);
 
 /* The index of the forge's loan for a repository, or -1. */
 int loans_find(const json_t *policy, const json_t *loans, const struct repo *repo);
