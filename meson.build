@@ -74,6 +74,16 @@ executable(
   install_dir: private_dir,
 )
 executable(
+  'stint-credential',
+  credential_sources,
+  dependencies: base,
+  link_args: helper_link_args,
+  pie: helper_link_args == [],
+  c_args: '-fPIE',
+  install: true,
+  install_dir: private_dir,
+)
+executable(
   'git-credential-stint',
   git_credential_sources,
   dependencies: base,

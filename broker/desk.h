@@ -7,6 +7,7 @@
 /* The keys that a request may have. One that is absent is NULL. */
 struct desk_request {
     const char *protocol, *host, *path, *password;
+    const char *provider, *target, *client_id;
 };
 
 struct client {

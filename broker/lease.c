@@ -35,7 +35,9 @@ struct lease *lease_new(struct provider *provider, const json_t *loan, struct cr
         .lend_until_ms = now + life - earlier(overlap, life / 2),
         .end_ms = now + life,
         .issuer_end_ms = now + issuer_life,
-        .expires_at = by_wall_clock(now + life),
+        /* A client that is told a second too many would use a token that has expired. */
+        .expires_at =
+            provider->ops->outlasts ? time(NULL) + credential->lifetime_s : by_wall_clock(now + life),
         .end_reason = "ttl",
     };
     *credential = (struct credential){0};
@@ -74,12 +76,21 @@ int lease_record_issue(struct lease *lease, struct ledger *ledger, json_t *reque
                   json_object_get(lease->loan, "rule"), "lent_until",
                   clock_format(by_wall_clock(lease->lend_until_ms)).text, "expires_at",
                   clock_format(lease->expires_at).text, "issuer_expires_at",
-                  clock_format(by_wall_clock(lease->issuer_end_ms)).text, "requester", requester));
+                  clock_format(lease->provider->ops->outlasts ? lease->expires_at
+                                                              : by_wall_clock(lease->issuer_end_ms))
+                      .text,
+                  "requester", requester));
+    if (lease->variant)
+        json_object_set_new(fields, "for", json_string(lease->variant));
+    if (lease->provider->ops->outlasts)
+        json_object_set_new(fields, "revocable", json_false());
     json_object_update_missing(fields, lease->credential.details);
     if (audit_append(&ledger->audit, "issue", fields, AUDIT_ON_DISK, error) < 0)
         return -1;
     lease->issued = true;
     ledger->issued++;
+    if (lease->provider->ops->outlasts)
+        ledger_outlasting(ledger, lease->provider->name, lease->expires_at);
     return 0;
 }
 

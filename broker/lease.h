@@ -12,6 +12,7 @@ struct lease {
     struct lender *lender;
     struct provider *provider;
     const json_t *loan;
+    const char *variant;
     struct credential credential;
     struct digest digest;
     bool issued;

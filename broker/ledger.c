@@ -1,5 +1,6 @@
 #include "broker/ledger.h"
 
+#include "common/clock.h"
 #include "common/endpoint.h"
 
 #include <string.h>
@@ -49,16 +50,36 @@ void ledger_deny(struct ledger *ledger, json_t *fields)
         ledger->dropped++;
 }
 
+void ledger_outlasting(struct ledger *ledger, const char *provider, int64_t until)
+{
+    if (!ledger->outlasting)
+        ledger->outlasting = json_object();
+    if (until > json_number_at(ledger->outlasting, provider))
+        json_object_set_new(ledger->outlasting, provider, json_integer(until));
+}
+
+static json_t *still_valid(const struct ledger *ledger)
+{
+    json_auto_t *times = json_object();
+    const char *provider = NULL;
+    json_t *until = NULL;
+    json_object_foreach (ledger->outlasting, provider, until)
+        if (json_integer_value(until) > time(NULL))
+            json_object_set_new(times, provider, json_string(clock_format(json_integer_value(until)).text));
+    return json_object_size(times) > 0 ? TAKE(times) : NULL;
+}
+
 json_t *ledger_summary(const struct ledger *ledger)
 {
-    return json_pack("{sI sI sI sI sO* sO*}", "issued", (json_int_t)ledger->issued, "revoked",
+    return json_pack("{sI sI sI sI sO* sO* so*}", "issued", (json_int_t)ledger->issued, "revoked",
                      (json_int_t)ledger->revoked, "refused", (json_int_t)ledger->refused, "dropped",
                      (json_int_t)ledger->dropped, "refused_names", ledger->refused_names, "allowable",
-                     ledger->allowable);
+                     ledger->allowable, "still_valid", still_valid(ledger));
 }
 
 void ledger_clear(struct ledger *ledger)
 {
     json_decref(TAKE(ledger->refused_names));
     json_decref(TAKE(ledger->allowable));
+    json_decref(TAKE(ledger->outlasting));
 }

@@ -160,6 +160,7 @@ static int admit(struct slot *slot)
         return -1;
     struct lease *lease = lease_new(slot->provider, slot->request.loan, &slot->minted);
     lease->lender = lender;
+    lease->variant = slot->request.variant;
     LIST_INSERT_HEAD(&lender->leases, lease, link);
 
     int r = slot->result;
@@ -234,6 +235,17 @@ void lender_borrow(struct lender *lender, size_t index, json_t *requester, borro
     SLIST_INSERT_HEAD(&slot->waiters, waiter, link);
 }
 
+size_t lender_variant(const struct lender *lender, size_t index, const char *variant)
+{
+    if (!variant || index >= lender->slot_count)
+        return index;
+    const json_t *loan = lender->slots[index].request.loan;
+    while (index < lender->slot_count && (lender->slots[index].request.loan != loan ||
+                                          !text_equal(lender->slots[index].request.variant, variant)))
+        index++;
+    return index;
+}
+
 void lender_rejected(struct lender *lender, size_t index, const char *secret)
 {
     struct lease *lease = index < lender->slot_count ? lender->slots[index].current : NULL;
@@ -283,6 +295,18 @@ static struct slot *first_slot_of(const struct lender *lender, const char *provi
     return slot;
 }
 
+/* After the loans' own slots, whose indices are the brief's. */
+static void add_variants(struct lender *lender)
+{
+    for (size_t i = 0, loans = lender->slot_count; i < loans; i++) {
+        JSON_EACH (variant, json_object_get(lender->slots[i].request.loan, "variants")) {
+            lender->slots = xreallocarray(lender->slots, lender->slot_count + 1, sizeof(struct slot));
+            lender->slots[lender->slot_count] = lender->slots[i];
+            lender->slots[lender->slot_count++].request.variant = json_string_value(variant);
+        }
+    }
+}
+
 struct lender *lender_new(struct event_base *base, const json_t *brief, struct ledger *ledger,
                           struct error *error)
 {
@@ -295,12 +319,13 @@ struct lender *lender_new(struct event_base *base, const json_t *brief, struct l
         const char *name = json_text_at(loan, "provider");
         struct slot *slot = &lender->slots[lender->slot_count++];
         *slot = (struct slot){.lender = lender,
-                              .request = {loan, ledger->audit.run, json_text_at(brief, "user")}};
+                              .request = {loan, ledger->audit.run, json_text_at(brief, "user"), NULL}};
         slot->provider = first_slot_of(lender, name)->provider;
         if (!slot->provider)
             slot->provider =
                 provider_new(name, json_object_get(providers, name), json_object_get(brief, "network"));
     }
+    add_variants(lender);
 
     lender->timer = timerfd_create(CLOCK_BOOTTIME, TFD_NONBLOCK | TFD_CLOEXEC);
     lender->timer_event =

@@ -19,6 +19,12 @@ void lender_free(struct lender *lender);
  * during a mint share it. `requester` goes into the record; this takes it over.
  */
 void lender_borrow(struct lender *lender, size_t index, json_t *requester, borrow_done *done, void *data);
+/*
+ * A loan may list "variants", such as Azure's resources, each with a credential of its own. This gives the
+ * index under which to borrow one: `index` itself for NULL, and one that lends nothing for an unlisted
+ * variant.
+ */
+size_t lender_variant(const struct lender *lender, size_t index, const char *variant);
 /* Hears that the issuer refused `secret`, so that the next request gets a new one. */
 void lender_rejected(struct lender *lender, size_t index, const char *secret);
 

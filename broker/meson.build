@@ -1,4 +1,5 @@
 broker_sources = files(
+  'cloud_credential.c',
   'desk.c',
   'gateway_host.c',
   'gateway_ops.c',
@@ -9,6 +10,7 @@ broker_sources = files(
   'lender.c',
   'link.c',
   'main.c',
+  'oidc_publish.c',
   'operations.c',
   'run.c',
   'worker.c',

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "common/util.h"
+#include "common/wire.h"
 
 #define INIT_FD_CONTROL 3     /* SOCK_SEQPACKET, carrying `struct init_message`. */
 #define INIT_FD_ENVIRONMENT 4 /* The command's variables, each ended by a NUL. */
@@ -16,6 +16,19 @@
 /* Whether the command starts out as the foreground job of the sandbox's terminal. */
 #define INIT_MODE_FOREGROUND "--foreground"
 #define INIT_MODE_BACKGROUND "--background"
+
+/* The program behind the clouds' hooks, which only a run with such a loan has inside. */
+#define CREDENTIAL_PROGRAM "stint-credential"
+#define INSIDE_CREDENTIAL INSIDE_BIN "/" CREDENTIAL_PROGRAM
+/* If the command has this variable, init listens on that port, and at first use has the program serve it. */
+#define INIT_CREDENTIAL_PORT "STINT_CREDENTIAL_PORT"
+#define INIT_CREDENTIAL_SERVE "--serve"
+#define INIT_PATH_AWS "/aws"
+#define INIT_PATH_AZURE "/azure"
+/* If it has this one, the program first writes a token file for each provider that it names. */
+#define INIT_TOKEN_FILES "STINT_TOKEN_FILES"
+#define INIT_CREDENTIAL_KEEP "--keep-files"
+#define INSIDE_TOKENS INSIDE_FOLDER "/tokens"
 
 enum init_message_kind {
     /* To init. `value` is a signal. */

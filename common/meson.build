@@ -24,7 +24,16 @@ base = declare_dependency(link_with: base_lib, include_directories: top)
 
 common_lib = static_library(
   'common',
-  files('audit.c', 'digest.c', 'json.c', 'network.c', 'options.c', 'outstanding.c', 'secret_ref.c'),
+  files(
+    'audit.c',
+    'digest.c',
+    'json.c',
+    'network.c',
+    'options.c',
+    'outstanding.c',
+    'secret_ref.c',
+    'source_ref.c',
+  ),
   dependencies: [base, jansson, openssl.partial_dependency(compile_args: true, includes: true)],
 )
 common = declare_dependency(link_with: common_lib, dependencies: [base, jansson])
@@ -32,15 +41,21 @@ common = declare_dependency(link_with: common_lib, dependencies: [base, jansson]
 policy_lib = static_library(
   'policy',
   files(
+    'policy/aws_kind.c',
+    'policy/azure_kind.c',
+    'policy/cloud_kind.c',
     'policy/document.c',
+    'policy/gcp_kind.c',
     'policy/github_app_kind.c',
     'policy/kind.c',
     'policy/lending.c',
     'policy/loans.c',
+    'policy/oidc_kind.c',
     'policy/policy.c',
     'policy/scalars.c',
     'policy/schema.c',
     'policy/sections.c',
+    'policy/template.c',
   ),
   dependencies: [common, yaml],
 )

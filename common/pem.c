@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define COLUMNS 64
+#define USE_PEM "use an RSA key as PEM, such as the .pem file that GitHub made for the App"
 #define BEGIN "-----BEGIN "
 
 /* The object identifier of rsaEncryption, in base64 at the place where a PKCS#8 key has it. */
@@ -14,12 +15,12 @@
 static const char *objection(const char *label)
 {
     if (text_after(label, "OPENSSH PRIVATE KEY-----"))
-        return "it is an OpenSSH key; use the .pem file that GitHub made for the App";
+        return "it is an OpenSSH key; " USE_PEM;
     if (text_after(label, "ENCRYPTED PRIVATE KEY-----") || strstr(label, "Proc-Type: 4,ENCRYPTED"))
         return "the key is encrypted; decrypt it with `openssl pkey`, and keep it safe with `stint key "
                "import`";
     if (text_after(label, "EC ") || text_after(label, "DSA "))
-        return "it is not an RSA key; use the .pem file that GitHub made for the App";
+        return "it is not an RSA key; " USE_PEM;
     if (!text_after(label, "RSA PRIVATE KEY-----") && !text_after(label, "PRIVATE KEY-----"))
         return "it is a public key, a certificate or the like; use the private key";
     return NULL;
@@ -53,8 +54,7 @@ int pem_tidy_rsa_key(const struct buf *stored, struct buf *pem, struct error *er
 
     const char *label = strstr(buf_text(&text), BEGIN);
     if (!label)
-        return fail(error, "it holds no PEM key (a line \"" BEGIN
-                           "...\"); use the .pem file that GitHub made for the App");
+        return fail(error, "it holds no PEM key (a line \"" BEGIN "...\"); " USE_PEM);
     label += strlen(BEGIN);
     if (objection(label))
         return fail(error, "%s", objection(label));

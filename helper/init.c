@@ -6,6 +6,7 @@
 #include "common/io.h"
 #include "common/listen.h"
 #include "common/text.h"
+#include "helper/init_cloud.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,17 +48,19 @@ static char **read_environment(void)
     return variables;
 }
 
-static _Noreturn void become_command(char **command, bool foreground)
+static _Noreturn void become_command(char **command, char **variables, bool foreground)
 {
     /* A job of its own: the kernel discards Ctrl-Z for a group with no parent elsewhere in the session. */
     if (setpgid(0, 0) < 0)
         die("make a process group");
     if (foreground)
         give_terminal(getpid());
-    environ = read_environment();
+    environ = variables;
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    if (!cloud_write_token_files(variables))
+        _exit(EXIT_OWN_FAILURE);
 
     execvp(command[0], command);
     if (errno == ENOENT) {
@@ -86,7 +89,8 @@ static _Noreturn void finish(int status)
     _exit(0);
 }
 
-static void reap(int signals, pid_t command)
+/* Clears `server` if that has ended. */
+static void reap(int signals, pid_t command, pid_t *server)
 {
     struct signalfd_siginfo info;
     if (read(signals, &info, sizeof(info)) < 0)
@@ -97,6 +101,8 @@ static void reap(int signals, pid_t command)
             tell(INIT_STOPPED, WSTOPSIG(status));
         else if (pid == command)
             finish(status);
+        else if (pid == *server && !WIFSTOPPED(status))
+            *server = -1;
     }
 }
 
@@ -126,6 +132,25 @@ static bool open_socket(void)
     return send_with_fds(INIT_FD_OPENER, &result, sizeof(result), &fd, fd >= 0) == 0;
 }
 
+static _Noreturn void watch(int signals, pid_t command, int endpoints, char **variables)
+{
+    struct pollfd watched[] = {
+        {signals, POLLIN, 0}, {INIT_FD_CONTROL, POLLIN, 0}, {INIT_FD_OPENER, POLLIN, 0}, {-1, POLLIN, 0}};
+    for (pid_t server = -1;;) {
+        watched[3].fd = server < 0 ? endpoints : -1;
+        if (poll(watched, ARRAY_SIZE(watched), -1) < 0)
+            continue;
+        if (watched[0].revents)
+            reap(signals, command, &server);
+        if (watched[1].revents)
+            obey(command);
+        if (watched[2].revents && !open_socket())
+            watched[2].fd = -1;
+        if (watched[3].revents)
+            server = cloud_serve(endpoints, variables);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (getpid() != 1 || argc < 3) {
@@ -135,6 +160,10 @@ int main(int argc, char **argv)
     /* The command has the same uid, and could otherwise take these descriptors. */
     if (forbid_inspection() < 0 || close_range(INIT_FD_CONTROL, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
         die("protect itself");
+    char **variables = read_environment();
+    int endpoints = cloud_listen(variables);
+    if (endpoints < 0 && errno != 0)
+        die("open the clouds' endpoints");
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
@@ -143,23 +172,11 @@ int main(int argc, char **argv)
     if (command < 0)
         die("start the command");
     if (command == 0)
-        become_command(argv + 2, text_equal(argv[1], INIT_MODE_FOREGROUND));
+        become_command(argv + 2, variables, text_equal(argv[1], INIT_MODE_FOREGROUND));
     close(INIT_FD_ENVIRONMENT);
     /* So that the reader or writer of a pipe sees it close when the command closes it. */
     for (int fd = STDIN_FILENO; fd < STDERR_FILENO; fd++)
         if (!isatty(fd))
             close(fd);
-
-    struct pollfd watched[] = {
-        {signals, POLLIN, 0}, {INIT_FD_CONTROL, POLLIN, 0}, {INIT_FD_OPENER, POLLIN, 0}};
-    for (;;) {
-        if (poll(watched, ARRAY_SIZE(watched), -1) < 0)
-            continue;
-        if (watched[0].revents)
-            reap(signals, command);
-        if (watched[1].revents)
-            obey(command);
-        if (watched[2].revents && !open_socket())
-            watched[2].fd = -1;
-    }
+    watch(signals, command, endpoints, variables);
 }

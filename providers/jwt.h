@@ -1,12 +1,13 @@
 /* Signing JSON Web Tokens. */
 #pragma once
 
-#include "common/buf.h"
-#include "common/error.h"
-#include "common/json.h"
+#include "providers/signing_key.h"
 
-#include <openssl/evp.h>
+/* As RS256, or with PADDING_PSS as PS256. `header` holds further fields for the header, or is NULL. */
+int jwt_sign(const struct signing_key *signer, enum padding padding, json_t *header, const json_t *claims,
+             struct buf *jwt, struct error *error);
+/* The SHA-256 of the bytes in base64url, as `kid` and `x5t#S256` have it. */
+json_t *jwt_thumbprint(const void *bytes, size_t len);
 
-/* Loads an RSA key in any of the forms that common/pem.h accepts. */
 EVP_PKEY *jwt_load_rsa_key(const struct buf *stored, struct error *error);
 int jwt_sign_rs256(EVP_PKEY *key, const json_t *claims, struct buf *jwt, struct error *error);

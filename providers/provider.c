@@ -9,7 +9,7 @@
 #include <string.h>
 
 static const struct provider_ops *const all_ops[] = {
-    &github_app_ops,
+    &aws_ops, &azure_ops, &gcp_ops, &github_app_ops, &oidc_ops,
 };
 
 static void *crypto_malloc(size_t size, UNUSED const char *file, UNUSED int line)
@@ -78,4 +78,5 @@ void credential_clear(struct credential *credential)
 {
     buf_clear(&credential->secret);
     json_decref(TAKE(credential->details));
+    json_decref(TAKE(credential->parts));
 }

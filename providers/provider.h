@@ -24,6 +24,7 @@ struct mint_request {
     const json_t *loan; /* See common/policy/loans.h. */
     const char *run;
     const char *user;
+    const char *variant; /* NULL, or one of the loan's "variants". */
 };
 
 struct credential {
@@ -31,10 +32,13 @@ struct credential {
     const char *username; /* For git; not owned. */
     int64_t lifetime_s;   /* How long the issuer honours it from now, by the issuer's own clock. */
     json_t *details;      /* Further fields for the `issue` record; no secret. */
+    json_t *parts;        /* Of a credential that is more than one string; secret. */
 };
 
 struct provider_ops {
     const char *type;
+    /* What it mints cannot be revoked, and so may outlast the run. Records and the exit line say so. */
+    bool outlasts;
     /* A secret left in `credential` after a failure is one that must not be used: the broker revokes it. */
     int (*mint)(struct provider *provider, const struct mint_request *request, struct credential *credential,
                 struct error *error);
@@ -59,4 +63,5 @@ int provider_blame(const struct provider *provider, const char *key, struct erro
 
 void credential_clear(struct credential *credential);
 
+extern const struct provider_ops aws_ops, azure_ops, gcp_ops, oidc_ops;
 extern const struct provider_ops github_app_ops;

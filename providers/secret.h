@@ -6,3 +6,5 @@
 #define SECRET_COMMAND_TIMEOUT_S 60
 
 int secret_read(const char *reference, struct buf *secret, struct error *error);
+/* The same for a token: one word, perhaps with a line end after it. */
+int secret_read_token(const char *reference, struct buf *token, struct error *error);

@@ -22,11 +22,15 @@ struct provider_kind {
 
     /* Optional: a quick look, before launch, at a secret kept in a file or a variable. */
     int (*check_secret)(const struct buf *secret, struct error *error);
+    /* Optional: where the cloud's own tools keep the login that a `command:` would use. */
+    const char *login_folder;
 };
 
 /* Ends with NULL. */
 extern const struct provider_kind *const provider_kinds[];
 const struct provider_kind *provider_kind_of(const json_t *settings);
+
+extern const struct provider_kind aws_kind, azure_kind, gcp_kind, oidc_kind;
 
 /* Permissions are a map of names to read, write or admin. */
 extern const struct type type_permissions;

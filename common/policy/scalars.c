@@ -5,6 +5,7 @@
 #include "common/policy/schema.h"
 #include "common/repo.h"
 #include "common/secret_ref.h"
+#include "common/source_ref.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -45,7 +46,8 @@ static json_t *to_variable(const char *text, UNUSED const struct reader *reader)
 
 static json_t *to_secret(const char *text, const struct reader *reader)
 {
-    AUTO_FREE char *reference = secret_ref_parse(text, reader->folder);
+    AUTO_FREE char *reference = ref_only_signs(text) ? signing_ref_parse(text, reader->folder)
+                                                     : secret_ref_parse(text, reader->folder);
     return reference ? json_string(reference) : NULL;
 }
 
@@ -94,7 +96,9 @@ const struct type type_port = {"a port number from 1 to 65535", .convert = to_po
 const struct type type_path = {"a path", .convert = to_path};
 const struct type type_variable = {"a variable's name alone, such as MY_FLAG", .convert = to_variable};
 const struct type type_secret = {
-    "where the secret is, not the secret: file:PATH, env:NAME, keyring:NAME or command:PROGRAM ARGUMENTS",
+    "where the secret is, not the secret: file:PATH, env:NAME, keyring:NAME or command:PROGRAM ARGUMENTS; "
+    "for a signing key also aws-kms:ARN or "
+    "pkcs11:token=LABEL;object=LABEL?module-path=PATH&pin-source=REFERENCE",
     .convert = to_secret};
 const struct type type_host = {"HOST or HOST:PORT, with no scheme or path, and not a metadata service",
                                .convert = to_host};

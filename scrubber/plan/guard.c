@@ -1,7 +1,10 @@
 /* The last look at a plan: nothing that stint depends on may be writable inside, and no key or state visible.
  */
+#include "common/init.h"
 #include "common/path.h"
+#include "common/policy/kind.h"
 #include "common/policy/policy.h"
+#include "common/source_ref.h"
 #include "common/text.h"
 #include "scrubber/plan/plan.h"
 #include "scrubber/plan/secrets.h"
@@ -74,8 +77,8 @@ static int protect(const struct guard *guard, const char *path, const char *what
 
 static int protect_secret(const struct guard *guard, const char *reference)
 {
-    if (text_after(reference, "file:"))
-        return protect(guard, text_after(reference, "file:"), "a key", NOT_VISIBLE);
+    if (ref_file(reference))
+        return protect(guard, ref_file(reference), "a key", NOT_VISIBLE);
     if (text_after(reference, "keyring:")) {
         AUTO_FREE char *data = xdg_folder("XDG_DATA_HOME", ".local/share");
         AUTO_FREE char *keyrings = path_join(data, "keyrings");
@@ -94,6 +97,23 @@ static int protect_secret(const struct guard *guard, const char *reference)
     return 0;
 }
 
+/* A reference with all that it leads to: a module, the secret that it ends with, and a cloud tool's login. */
+static int protect_reference(const struct guard *guard, const json_t *entry)
+{
+    const char *whole = json_text_at(entry, "reference");
+    json_auto_t *token = pkcs11_ref_parts(whole);
+    if (token && protect(guard, json_text_at(token, "module"), "a key's module", NOT_WRITABLE) < 0)
+        return -1;
+    const json_t *settings = policy_get(guard->plan->policy, "providers", json_text_at(entry, "provider"));
+    const char *login =
+        (text_after(whole, "aws-kms:") ? &aws_kind : provider_kind_of(settings))->login_folder;
+    AUTO_FREE char *folder =
+        login && text_after(ref_innermost(whole), "command:") ? path_absolute(login, "/") : NULL;
+    if (folder && protect(guard, folder, "the login that a source uses", NOT_VISIBLE_IN_PART) < 0)
+        return -1;
+    return protect_secret(guard, ref_innermost(whole));
+}
+
 static int protect_policy(const struct guard *guard)
 {
     const json_t *policy = guard->plan->policy;
@@ -108,7 +128,10 @@ static int protect_policy(const struct guard *guard)
 
     json_auto_t *references = secret_references(policy);
     JSON_EACH (entry, references)
-        if (protect_secret(guard, json_text_at(entry, "reference")) < 0)
+        if (protect_reference(guard, entry) < 0)
+            return -1;
+    JSON_EACH (loan, guard->plan->loans)
+        if (secrets_refuse_planted(policy, json_text_at(loan, "provider"), guard->error) < 0)
             return -1;
     return 0;
 }
@@ -119,6 +142,8 @@ static int protect_all(const struct guard *guard)
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     AUTO_FREE char *state = state_folder();
     AUTO_FREE char *runtime = runtime_folder();
+    AUTO_FREE char *private_programs = path_parent(plan->init_path);
+    AUTO_FREE char *hooks = path_join(private_programs, CREDENTIAL_PROGRAM);
     const struct {
         const char *path, *what;
         enum exposure exposure;
@@ -133,6 +158,7 @@ static int protect_all(const struct guard *guard)
         {plan->broker_path, "stint's programs", NOT_WRITABLE},
         {plan->gateway_path, "stint's programs", NOT_WRITABLE},
         {plan->init_path, "stint's programs", NOT_WRITABLE},
+        {hooks, "stint's programs", NOT_WRITABLE},
     };
     for (size_t i = 0; i < ARRAY_SIZE(treasures); i++)
         if (protect(guard, treasures[i].path, treasures[i].what, treasures[i].exposure) < 0)

@@ -6,6 +6,7 @@
 #include "common/policy/kind.h"
 #include "common/policy/policy.h"
 #include "common/secret_ref.h"
+#include "common/source_ref.h"
 #include "common/text.h"
 #include "scrubber/plan/written.h"
 
@@ -91,7 +92,9 @@ json_t *broker_environment(const struct plan *plan)
 
 static int resolve_command(const struct plan *plan, json_t *settings, const char *key, struct error *error)
 {
-    json_auto_t *words = command_split(text_after(json_text_at(settings, key), "command:"));
+    const char *whole = json_text_at(settings, key);
+    const char *inner = ref_innermost(whole);
+    json_auto_t *words = command_split(text_after(inner, "command:"));
     JSON_EACH (word, words) {
         AUTO_FREE char *expanded =
             text_after(json_string_value(word), "~/") ? path_absolute(json_string_value(word), "/") : NULL;
@@ -110,23 +113,96 @@ static int resolve_command(const struct plan *plan, json_t *settings, const char
 
     json_string_set_nocheck(json_array_get(words, 0), program);
     AUTO_FREE char *command = command_join(words);
-    if (json_object_set_new(settings, key, json_sprintf("command:%s", command)) < 0)
+    if (json_object_set_new(settings, key,
+                            json_sprintf("%.*scommand:%s", (int)(inner - whole), whole, command)) < 0)
         return fail(error, "the path of its command is not UTF-8; move it");
     return 0;
 }
 
 static int prepare(const struct plan *plan, json_t *settings, const char *key, struct error *error)
 {
-    const char *reference = json_text_at(settings, key);
+    const char *whole = json_text_at(settings, key);
+    const char *reference = ref_innermost(whole);
+    json_auto_t *token = pkcs11_ref_parts(whole);
+    if (ref_only_signs(whole) && !text_equal(key, "key"))
+        return fail(
+            error,
+            "a key in a token or a KMS can only sign, and this secret must be read; use another reference");
+    if (token && access(json_text_at(token, "module"), R_OK) < 0)
+        return fail(error, "its PKCS#11 module cannot be read; install it, or correct module-path");
     if (text_after(reference, "command:"))
         return resolve_command(plan, settings, key, error);
+    if (text_equal(reference, "env") && (!getenv(AWS_ID_VARIABLE) || !getenv(AWS_SECRET_VARIABLE)))
+        return fail(error, AWS_ID_VARIABLE " and " AWS_SECRET_VARIABLE
+                                           " are not set; export them before you start stint");
     if (!secret_ref_is_local(reference))
         return 0;
     AUTO_BUF struct buf secret = BUF(SECRET_MAX);
     const struct provider_kind *kind = provider_kind_of(settings);
     if (secret_read_local(reference, &secret, error) < 0)
         return -1;
-    return kind->check_secret ? kind->check_secret(&secret, error) : 0;
+    return kind->check_secret && reference == whole ? kind->check_secret(&secret, error) : 0;
+}
+
+static int prepare_all(const struct plan *plan, json_t *settings, struct error *error)
+{
+    const char *key = NULL;
+    json_t *place = NULL;
+    json_object_foreach (json_object_get(settings, "secrets"), key, place)
+        if (prepare(plan, settings, key, error) < 0)
+            return fail(error, "%s: %s", json_string_value(place), error->text);
+    return 0;
+}
+
+/* The name of the `oidc` provider that signs for this one, or NULL. */
+static const char *identity_of(const json_t *settings)
+{
+    return text_after(ref_innermost(json_text_or(settings, "source", "")), "oidc:");
+}
+
+static const char *identity_audience(const json_t *settings)
+{
+    bool aws = text_equal(json_text_at(settings, "type"), "aws");
+    return json_text_or(settings, "audience", aws ? "sts.amazonaws.com" : "api://AzureADTokenExchange");
+}
+
+int secrets_prepare(const struct plan *plan, const char *provider, struct error *error)
+{
+    json_t *settings = policy_get(plan->policy, "providers", provider);
+    if (prepare_all(plan, settings, error) < 0)
+        return -1;
+    const char *name = identity_of(settings);
+    if (!name)
+        return 0;
+    json_t *signing = policy_get(plan->policy, "providers", name);
+    if (!text_equal(json_text_at(signing, "type"), "oidc"))
+        return fail(error, "%s: names no provider with \"type: oidc\"; add one, or correct the name",
+                    json_text_at(json_object_get(settings, "secrets"), "source"));
+    json_object_set_new(
+        settings, "identity",
+        json_pack("{ss sO ss}", "name", name, "settings", signing, "audience", identity_audience(settings)));
+    return prepare_all(plan, signing, error);
+}
+
+int secrets_refuse_planted(const json_t *policy, const char *provider, struct error *error)
+{
+    json_auto_t *references = secret_references(policy);
+    JSON_EACH (entry, references) {
+        const char *owner = json_text_at(entry, "provider");
+        if (!text_equal(owner, provider) &&
+            !text_equal(owner, identity_of(policy_get(policy, "providers", provider))))
+            continue;
+        json_auto_t *paths = secret_command_paths(ref_innermost(json_text_at(entry, "reference")));
+        json_auto_t *token = pkcs11_ref_parts(json_text_at(entry, "reference"));
+        json_array_append(paths, json_object_get(token, "module"));
+        JSON_EACH (path, paths)
+            if (reached_through_written(json_string_value(path), NULL))
+                return fail(error,
+                            "%s: it would use %s, where a sandbox has been able to write; check that file, "
+                            "and move it elsewhere",
+                            json_text_at(entry, "place"), json_string_value(path));
+    }
+    return 0;
 }
 
 static bool lends_here(const struct plan *plan, const char *provider)
@@ -137,22 +213,55 @@ static bool lends_here(const struct plan *plan, const char *provider)
     return false;
 }
 
+static bool enters(const struct plan *plan, const char *variable)
+{
+    return variable && getenv(variable) &&
+           text_equal(json_text_at(plan->environment, variable), getenv(variable));
+}
+
+static int check_variables(const struct plan *plan, const json_t *entry, struct error *error)
+{
+    const char *reference = ref_innermost(json_text_at(entry, "reference"));
+    if (enters(plan, text_after(reference, "env:")) ||
+        (text_equal(reference, "env") &&
+         (enters(plan, AWS_SECRET_VARIABLE) || enters(plan, AWS_TOKEN_VARIABLE))))
+        return fail(error,
+                    "%s: the variable that holds this secret would enter the sandbox; take it out of --env "
+                    "and sandbox.env, or rename it",
+                    json_text_at(entry, "place"));
+    return 0;
+}
+
+/* With the very token that a cloud trusts, the command could go there itself, and skip that grant's limits.
+ */
+static int check_audience(const struct plan *plan, const json_t *loan, struct error *error)
+{
+    const char *name = NULL;
+    json_t *settings = NULL;
+    json_object_foreach (json_object_get(plan->policy, "providers"), name, settings)
+        if (text_equal(identity_of(settings), json_text_at(loan, "provider")) &&
+            text_ends_with(json_text_or(loan, "audience", ""), identity_audience(settings)))
+            return fail(
+                error,
+                "%s: this token is the source of %s, and would let the command around that provider's "
+                "grants; choose another audience",
+                json_text_at(loan, "rule"), name);
+    return 0;
+}
+
 int plan_secrets(struct plan *plan, struct error *error)
 {
     json_auto_t *references = secret_references(plan->policy);
-    JSON_EACH (entry, references) {
-        const char *provider = json_text_at(entry, "provider");
-        const char *variable = text_after(json_text_at(entry, "reference"), "env:");
-        if (variable && getenv(variable) &&
-            text_equal(json_text_at(plan->environment, variable), getenv(variable)))
-            return fail(
-                error,
-                "%s: the variable that holds this secret would enter the sandbox; take it out of --env "
-                "and sandbox.env, or rename it",
-                json_text_at(entry, "place"));
-        if (lends_here(plan, provider) && prepare(plan, policy_get(plan->policy, "providers", provider),
-                                                  json_text_at(entry, "key"), error) < 0)
-            return fail(error, "%s: %s", json_text_at(entry, "place"), error->text);
-    }
+    JSON_EACH (entry, references)
+        if (check_variables(plan, entry, error) < 0)
+            return -1;
+    JSON_EACH (loan, plan->loans)
+        if (check_audience(plan, loan, error) < 0)
+            return -1;
+    const char *name = NULL;
+    json_t *settings = NULL;
+    json_object_foreach (json_object_get(plan->policy, "providers"), name, settings)
+        if (lends_here(plan, name) && secrets_prepare(plan, name, error) < 0)
+            return -1;
     return 0;
 }

@@ -14,3 +14,11 @@ json_t *secret_command_paths(const char *reference);
  * write: `.venv/bin` is often on PATH. A list of NAME=VALUE.
  */
 json_t *broker_environment(const struct plan *plan);
+
+/*
+ * Makes one provider's settings fit for the broker: finds its commands, looks at its local secrets, and adds
+ * the `oidc` provider that its source names. plan_secrets does this for each provider that lends.
+ */
+int secrets_prepare(const struct plan *plan, const char *provider, struct error *error);
+/* After that: fails if a program or module that it would run lies where an earlier sandbox could write. */
+int secrets_refuse_planted(const json_t *policy, const char *provider, struct error *error);
