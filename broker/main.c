@@ -1,5 +1,6 @@
 /* stint-broker: everything that needs keys, libcurl or OpenSSL. `stint` starts it; people do not. */
 #include "broker/broker.h"
+#include "broker/oidc_publish.h"
 #include "common/text.h"
 
 #include <signal.h>
@@ -11,6 +12,7 @@ static const struct {
 } commands[] = {
     {"run", command_serve_run},
     {"key", command_key},
+    {"oidc", command_oidc_publish},
 };
 
 int main(UNUSED int argc, char **argv)

@@ -67,7 +67,7 @@ static int sign(const struct provider *provider, const struct github_app *app, s
     json_t *issuer = json_object_get(provider->settings, "client_id");
     json_auto_t *claims = json_pack("{sI sI sO}", "iat", now - JWT_BACKDATE_S, "exp", now + JWT_LIFE_S, "iss",
                                     issuer ? issuer : json_object_get(provider->settings, "app_id"));
-    return jwt_sign_rs256(app->key, claims, jwt, error);
+    return jwt_sign(app->key, PADDING_PKCS1, NULL, claims, jwt, error);
 }
 
 static int wait_out_limit(const struct github_app *app, struct error *error)

@@ -3,12 +3,11 @@
 
 #include "providers/http.h"
 #include "providers/provider.h"
-
-#include <openssl/evp.h>
+#include "providers/signing_key.h"
 
 /* What is remembered of one App between calls. */
 struct github_app {
-    EVP_PKEY *key;
+    struct signing_key *key;
     time_t clock_offset;      /* GitHub's clock less ours, once it has objected. */
     int64_t limited_until_ms; /* No call is made before this. */
     json_t *installations;    /* Ids, by repository. */

@@ -4,7 +4,6 @@
 #include "common/secret_ref.h"
 #include "common/text.h"
 #include "providers/github_api.h"
-#include "providers/jwt.h"
 #include "providers/stop.h"
 
 #include <stdlib.h>
@@ -20,7 +19,7 @@
 static void free_app(void *state)
 {
     struct github_app *app = state;
-    EVP_PKEY_free(app->key);
+    signing_key_close(&app->key);
     json_decref(app->installations);
     free(app);
 }
@@ -30,14 +29,9 @@ static struct github_app *load_app(struct provider *provider, struct error *erro
 {
     if (provider->state)
         return provider->state;
-    AUTO_BUF struct buf stored = BUF(SECRET_MAX);
-    if (provider_secret(provider, "key", &stored, error) < 0)
+    struct signing_key *key = signing_key_open(provider, "key", error);
+    if (!key)
         return NULL;
-    EVP_PKEY *key = jwt_load_rsa_key(&stored, error);
-    if (!key) {
-        (void)provider_blame(provider, "key", error);
-        return NULL;
-    }
     struct github_app *app = xcalloc(1, sizeof(*app));
     *app = (struct github_app){.key = key, .installations = json_object()};
     provider->state = app;

@@ -124,6 +124,11 @@ static void say_summary(const struct plan *plan, const json_t *summary)
                (size_t)json_number_at(summary, "revoked"), (size_t)json_number_at(summary, "refused"));
     add_list(&line, " (", json_object_get(summary, "refused_names"), ", ", ")");
     add_list(&line, "; to allow: --allow ", json_object_get(summary, "allowable"), " --allow ", "");
+    const char *provider = NULL;
+    json_t *until = NULL;
+    json_object_foreach (json_object_get(summary, "still_valid"), provider, until)
+        buf_printf(&line, "; %s cannot revoke, so its loan stays valid until %s", provider,
+                   json_string_value(until));
     say("%s; run %s", buf_text(&line), plan->run);
 }
 
@@ -137,6 +142,8 @@ void announce_end(const struct plan *plan, json_t *summary, int status)
     STRV_EACH (total, totals)
         if (summary)
             json_object_set_new(fields, total, json_integer(json_number_at(summary, total)));
+    if (json_object_get(summary, "still_valid"))
+        json_object_set(fields, "still_valid", json_object_get(summary, "still_valid"));
     struct error error;
     if (record(plan, "run.end", fields, &error) < 0)
         say("%s", error.text);

@@ -29,6 +29,7 @@ static const struct command {
     {"run", command_run, "run a command with none of your credentials"},
     {"log", command_log, "read the log, or check it"},
     {"pin", command_pin, "say which repository this workspace is for"},
+    {"oidc", command_oidc, "write the documents that let a cloud trust an oidc provider"},
     {"key", hand_to_broker, "keep keys in the desktop keyring"},
 };
 

@@ -6,6 +6,7 @@
 int command_run(char **argv);
 int command_log(char **argv);
 int command_pin(char **argv);
+int command_oidc(char **argv);
 
 /* `stint log verify`. Prints its findings, and returns how many there were, or -1. */
 long log_verify(const char *path, struct error *error);

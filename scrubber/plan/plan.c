@@ -42,6 +42,7 @@ int plan_make(struct plan *plan, json_t *options, char **command, struct error *
         plan_scope,
         /* What is inside. */
         plan_network,
+        plan_cloud_hosts,
         plan_environment,
         plan_system,
         plan_paths,
@@ -51,6 +52,7 @@ int plan_make(struct plan *plan, json_t *options, char **command, struct error *
         plan_git,
         /* What follows from all that. */
         plan_listeners,
+        plan_cloud,
         plan_guard,
     };
     *plan = (struct plan){
