@@ -1,4 +1,5 @@
 broker_sources = files(
+  'branches.c',
   'cloud_credential.c',
   'desk.c',
   'gateway_host.c',
@@ -13,6 +14,7 @@ broker_sources = files(
   'oidc_publish.c',
   'operations.c',
   'run.c',
+  'signer.c',
   'worker.c',
 )
 broker_deps = [providers, libevent]

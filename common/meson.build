@@ -26,6 +26,7 @@ common_lib = static_library(
   'common',
   files(
     'audit.c',
+    'authority.c',
     'digest.c',
     'json.c',
     'network.c',
@@ -55,6 +56,7 @@ policy_lib = static_library(
     'policy/scalars.c',
     'policy/schema.c',
     'policy/sections.c',
+    'policy/static_kind.c',
     'policy/template.c',
   ),
   dependencies: [common, yaml],

@@ -30,6 +30,7 @@ providers_lib = static_library(
     'secret.c',
     'signing_key.c',
     'sigv4.c',
+    'static.c',
     'stop.c',
     'xml.c',
   ),

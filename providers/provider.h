@@ -65,3 +65,4 @@ void credential_clear(struct credential *credential);
 
 extern const struct provider_ops aws_ops, azure_ops, gcp_ops, oidc_ops;
 extern const struct provider_ops github_app_ops;
+extern const struct provider_ops static_ops;

@@ -40,3 +40,4 @@ int permission_rank(const char *level);
 char *permissions_format(const json_t *permissions);
 
 extern const struct provider_kind github_app_kind;
+extern const struct provider_kind static_kind;

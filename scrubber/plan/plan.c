@@ -48,6 +48,7 @@ int plan_make(struct plan *plan, json_t *options, char **command, struct error *
         plan_paths,
         /* What can be borrowed, and how it arrives. */
         plan_secrets,
+        plan_delivery,
         plan_trust,
         plan_git,
         /* What follows from all that. */
@@ -83,7 +84,7 @@ int plan_commit(struct plan *plan, struct error *error)
     JSON_EACH (path, plan->writable)
         if (written_add(json_string_value(path), error) < 0)
             return -1;
-    return 0;
+    return plan_commit_authority(plan, error);
 }
 
 void plan_clear(struct plan *plan)

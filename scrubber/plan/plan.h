@@ -54,6 +54,8 @@ extern const struct option_spec plan_options[];
 int plan_make(struct plan *plan, json_t *options, char **command, struct error *error);
 /* Stores what the next run must know of this one. Call it before the command starts. */
 int plan_commit(struct plan *plan, struct error *error);
+/* The part of that which adds the sandboxes' CA to the trusted roots, making it if need be. */
+int plan_commit_authority(struct plan *plan, struct error *error);
 void plan_clear(struct plan *plan);
 
 void plan_notice(struct plan *plan, const char *format, ...) PRINTF(2, 3);
@@ -70,6 +72,7 @@ int plan_environment(struct plan *plan, struct error *error);
 int plan_system(struct plan *plan, struct error *error);
 int plan_paths(struct plan *plan, struct error *error);
 int plan_secrets(struct plan *plan, struct error *error);
+int plan_delivery(struct plan *plan, struct error *error);
 int plan_trust(struct plan *plan, struct error *error);
 int plan_git(struct plan *plan, struct error *error);
 int plan_listeners(struct plan *plan, struct error *error);
