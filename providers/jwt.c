@@ -38,14 +38,3 @@ json_t *jwt_thumbprint(const void *bytes, size_t len)
         base64url_add(&text, hash, sizeof(hash));
     return json_string(buf_text(&text));
 }
-
-EVP_PKEY *jwt_load_rsa_key(const struct buf *stored, struct error *error)
-{
-    AUTO_SIGNING_KEY struct signing_key *signer = signing_key_from_pem(stored, error);
-    return signer ? TAKE(signer->key) : NULL;
-}
-
-int jwt_sign_rs256(EVP_PKEY *key, const json_t *claims, struct buf *jwt, struct error *error)
-{
-    return jwt_sign(&(struct signing_key){.key = key}, PADDING_PKCS1, NULL, claims, jwt, error);
-}

@@ -8,6 +8,3 @@ int jwt_sign(const struct signing_key *signer, enum padding padding, json_t *hea
              struct buf *jwt, struct error *error);
 /* The SHA-256 of the bytes in base64url, as `kid` and `x5t#S256` have it. */
 json_t *jwt_thumbprint(const void *bytes, size_t len);
-
-EVP_PKEY *jwt_load_rsa_key(const struct buf *stored, struct error *error);
-int jwt_sign_rs256(EVP_PKEY *key, const json_t *claims, struct buf *jwt, struct error *error);
