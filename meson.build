@@ -59,6 +59,7 @@ subdir('broker/forge')
 subdir('broker/gateway')
 subdir('helper')
 subdir('scrubber')
+subdir('profiles')
 
 # The programs find each other beside themselves, so they are all built in this folder.
 executable('stint', 'scrubber/main.c', dependencies: scrubber, install: true)

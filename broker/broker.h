@@ -13,3 +13,4 @@ struct broker {
 /* The commands of stint-broker. Each returns its exit status. */
 int command_serve_run(char **argv);
 int command_key(char **argv);
+int command_check(char **argv);

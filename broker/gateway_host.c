@@ -66,6 +66,21 @@ static int write_settings(const struct gateway_host *host)
     return json_add_line(&text, settings) < 0 ? -1 : memory_file("settings", text.data, text.len);
 }
 
+static void send_rule(const struct gateway_host *host, json_t *rule)
+{
+    json_t *message = json_pack("{ss}", "op", "allow");
+    json_object_update(message, rule);
+    link_send(host->link, message);
+}
+
+void gateway_host_allow(struct gateway_host *host, json_t *rule)
+{
+    if (!host->late_rules)
+        host->late_rules = json_array();
+    json_array_append(host->late_rules, rule);
+    send_rule(host, rule);
+}
+
 static int start_gateway(struct gateway_host *host)
 {
     int ends[2];
@@ -87,6 +102,9 @@ static int start_gateway(struct gateway_host *host)
         .fd_count = GATEWAY_FD_LISTENERS + count,
     };
     host->pid = host->link ? process_start(&spec) : -1;
+    /* Its settings have them too, but only a message makes it open a listener for a new port. */
+    JSON_EACH (rule, host->late_rules)
+        send_rule(host, rule);
     return host->pid < 0 ? -1 : 0;
 }
 
@@ -130,4 +148,5 @@ void gateway_host_clear(struct gateway_host *host)
     end_gateway(host);
     close_listeners(host);
     json_decref(TAKE(host->listeners));
+    json_decref(TAKE(host->late_rules));
 }

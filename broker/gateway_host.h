@@ -10,7 +10,8 @@ struct gateway_host {
     json_t *listeners; /* As in the gateway's settings. */
     int fds[IO_FDS_MAX];
     struct event *events[IO_FDS_MAX];
-    struct link *link; /* While a gateway runs. */
+    struct link *link;  /* While a gateway runs. */
+    json_t *late_rules; /* Entries of network.allow that came after the launch. */
     pid_t pid;
     unsigned starts;
     size_t lookups;
@@ -20,6 +21,8 @@ struct gateway_host {
 
 /* Takes over a listener, described as in the brief. Its first client starts the gateway. */
 int gateway_host_add(struct gateway_host *host, json_t *listener, int fd);
+/* Passes on an entry that has been added to the brief's network.allow. */
+void gateway_host_allow(struct gateway_host *host, json_t *rule);
 /* Lets the gateway record what it still has to, then calls `done`. */
 void gateway_host_close(struct gateway_host *host, void (*done)(void *), void *data);
 /* Ends a gateway that is still there, and releases everything. */

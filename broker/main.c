@@ -12,6 +12,7 @@ static const struct {
 } commands[] = {
     {"run", command_serve_run},
     {"key", command_key},
+    {"check", command_check},
     {"oidc", command_oidc_publish},
 };
 

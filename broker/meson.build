@@ -1,6 +1,8 @@
 broker_sources = files(
   'branches.c',
+  'check.c',
   'cloud_credential.c',
+  'control.c',
   'desk.c',
   'gateway_host.c',
   'gateway_ops.c',

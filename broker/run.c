@@ -1,4 +1,5 @@
 /* `stint-broker run`: the broker of one run, from its brief to its last revocation. */
+#include "broker/control.h"
 #include "broker/gateway_host.h"
 #include "broker/operations.h"
 #include "broker/worker.h"
@@ -96,7 +97,10 @@ static int start(struct run *run, struct error *error)
             return fail_errno(error, "the broker cannot catch signals");
     }
     broker->lender = lender_new(broker->base, broker->brief, &broker->ledger, error);
-    return broker->lender ? 0 : -1;
+    if (!broker->lender)
+        return -1;
+    control_start(broker, &run->gateway);
+    return 0;
 }
 
 static void report(const struct run *run)
@@ -127,6 +131,7 @@ int command_serve_run(UNUSED char **argv)
         return EXIT_FAILURE;
     }
     event_base_dispatch(run.broker.base);
+    control_stop();
     lender_abandon(run.broker.lender);
     gateway_host_clear(&run.gateway);
     report(&run);

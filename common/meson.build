@@ -25,6 +25,7 @@ base = declare_dependency(link_with: base_lib, include_directories: top)
 common_lib = static_library(
   'common',
   files(
+    'allowed.c',
     'audit.c',
     'authority.c',
     'digest.c',
@@ -44,6 +45,7 @@ policy_lib = static_library(
   files(
     'policy/aws_kind.c',
     'policy/azure_kind.c',
+    'policy/ceiling.c',
     'policy/cloud_kind.c',
     'policy/document.c',
     'policy/gcp_kind.c',

@@ -19,10 +19,21 @@ void options_misuse(const struct command_help *help, const char *format, ...)
     _exit(help->misuse_status ? help->misuse_status : EXIT_USAGE);
 }
 
+/* The option after `spec`, or the first if that is NULL. */
+static const struct option_spec *next_option(const struct command_help *help, const struct option_spec *spec)
+{
+    const struct option_spec *last = help->options;
+    while (last->name)
+        last++;
+    spec = spec ? spec + 1 : help->options;
+    spec = spec == last ? help->more_options : spec;
+    return spec && spec->name ? spec : NULL;
+}
+
 static _Noreturn void print_help(const struct command_help *help)
 {
     printf("Usage: stint %s\n\n%s\n\n", help->usage, help->about);
-    for (const struct option_spec *spec = help->options; spec && spec->name; spec++) {
+    for (const struct option_spec *spec = NULL; (spec = next_option(help, spec));) {
         AUTO_FREE char *form = xasprintf("--%s %s", spec->name, spec->argument ? spec->argument : "");
         printf("  %-25s %s\n", form, spec->help);
     }
@@ -35,7 +46,7 @@ static const struct option_spec *find(const struct command_help *help, const cha
     if (text_equal(name, "--help") || text_equal(name, "-h"))
         print_help(help);
     const char *near = NULL;
-    for (const struct option_spec *spec = help->options; spec && spec->name; spec++) {
+    for (const struct option_spec *spec = NULL; (spec = next_option(help, spec));) {
         if (text_equal(text_after(name, "--"), spec->name))
             return spec;
         if (text_distance(name + strspn(name, "-"), spec->name) <= 2)

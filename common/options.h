@@ -13,6 +13,7 @@ struct command_help {
     const char *usage; /* What follows "stint ". */
     const char *about;
     const struct option_spec *options;
+    const struct option_spec *more_options;
     bool stop_at_word; /* What follows the first word belongs to another program. */
     int misuse_status;
 };

@@ -123,7 +123,7 @@ static void say_summary(const struct plan *plan, const json_t *summary)
     buf_printf(&line, "issued %zu token%s, revoked %zu, refused %zu", issued, text_plural(issued),
                (size_t)json_number_at(summary, "revoked"), (size_t)json_number_at(summary, "refused"));
     add_list(&line, " (", json_object_get(summary, "refused_names"), ", ", ")");
-    add_list(&line, "; to allow: --allow ", json_object_get(summary, "allowable"), " --allow ", "");
+    add_list(&line, "; to allow: `stint allow ", json_object_get(summary, "allowable"), " ", "`");
     const char *provider = NULL;
     json_t *until = NULL;
     json_object_foreach (json_object_get(summary, "still_valid"), provider, until)

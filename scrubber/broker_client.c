@@ -2,6 +2,7 @@
 
 #include "common/brief.h"
 #include "common/clock.h"
+#include "common/path.h"
 #include "common/policy/policy.h"
 #include "common/process.h"
 #include "scrubber/plan/secrets.h"
@@ -26,6 +27,28 @@ static int write_brief(const struct plan *plan)
     return json_add_line(&text, brief) < 0 ? -1 : memory_file("brief", text.data, text.len);
 }
 
+static pid_t start_program(const struct plan *plan, const char *path, const char *const *argv, const int *fds,
+                           size_t count)
+{
+    json_auto_t *variables = broker_environment(plan);
+    AUTO_FREE const char **env = xcalloc(json_array_size(variables) + 1, sizeof(*env));
+    for (size_t i = 0; i < json_array_size(variables); i++)
+        env[i] = json_string_value(json_array_get(variables, i));
+    return process_start(&(struct process_spec){path, argv, env, fds, count});
+}
+
+int broker_command(const struct plan *plan, const char *const *argv, const json_t *input, int output,
+                   struct error *error)
+{
+    AUTO_FREE char *path = program_path("stint-broker", error);
+    if (!path)
+        return -1;
+    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
+    AUTO_CLOSE int fd = json_add_line(&text, input) < 0 ? -1 : memory_file("input", text.data, text.len);
+    pid_t pid = fd < 0 ? -1 : start_program(plan, path, argv, (const int[]){fd, output, STDERR_FILENO}, 3);
+    return pid < 0 ? fail_errno(error, "cannot start %s", path) : process_wait(pid);
+}
+
 int broker_start(struct broker_client *broker, const struct plan *plan, struct sandbox *sandbox,
                  struct error *error)
 {
@@ -36,16 +59,11 @@ int broker_start(struct broker_client *broker, const struct plan *plan, struct s
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
 
-    json_auto_t *variables = broker_environment(plan);
-    AUTO_FREE const char **env = xcalloc(json_array_size(variables) + 1, sizeof(*env));
-    for (size_t i = 0; i < json_array_size(variables); i++)
-        env[i] = json_string_value(json_array_get(variables, i));
     int fds[BROKER_FD_LISTENERS + IO_FDS_MAX] = {
         -1, -1, STDERR_FILENO, [BROKER_FD_LIFELINE] = theirs, [BROKER_FD_BRIEF] = brief};
     memcpy(fds + BROKER_FD_LISTENERS, sandbox->listeners, sandbox->listener_count * sizeof(int));
-    pid_t pid = process_start(&(struct process_spec){plan->broker_path,
-                                                     (const char *const[]){"stint-broker", "run", NULL}, env,
-                                                     fds, BROKER_FD_LISTENERS + sandbox->listener_count});
+    pid_t pid = start_program(plan, plan->broker_path, (const char *const[]){"stint-broker", "run", NULL},
+                              fds, BROKER_FD_LISTENERS + sandbox->listener_count);
     if (pid < 0)
         return fail_errno(error, "cannot start %s", plan->broker_path);
     *broker = (struct broker_client){.pid = pid, .lifeline = take_fd(&ours)};

@@ -14,3 +14,8 @@ int broker_start(struct broker_client *broker, const struct plan *plan, struct s
 /* Has it revoke what it lent, and waits for that. Returns its summary (common/brief.h), or NULL if it died.
  */
 json_t *broker_end(struct broker_client *broker);
+
+/* Runs another command of stint-broker to its end, with `input` on its stdin. Returns its wait status, or -1.
+ */
+int broker_command(const struct plan *plan, const char *const *argv, const json_t *input, int output,
+                   struct error *error);

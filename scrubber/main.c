@@ -27,20 +27,16 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"run", command_run, "run a command with none of your credentials"},
+    {"explain", command_explain, "say what a run here could reach, and by which rule"},
+    {"scan", command_scan, "list what an unwrapped command would inherit"},
+    {"doctor", command_doctor, "check the kernel, the sandbox, the policy and the keys"},
     {"log", command_log, "read the log, or check it"},
+    {"allow", command_allow, "let runs reach one more host"},
+    {"trust", command_trust, "accept this workspace's .stint.yaml"},
     {"pin", command_pin, "say which repository this workspace is for"},
     {"oidc", command_oidc, "write the documents that let a cloud trust an oidc provider"},
     {"key", hand_to_broker, "keep keys in the desktop keyring"},
 };
-
-int command_finish(int result, const struct error *error)
-{
-    if (fflush(stdout) != 0)
-        say("cannot write the output: %s", strerror(errno));
-    else if (result < 0)
-        say("%s", error->text);
-    return result < 0 || ferror(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
-}
 
 static void print_help(FILE *out)
 {

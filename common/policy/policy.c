@@ -115,6 +115,9 @@ static int add_file(json_t *policy, const char *path, const struct type *type, b
         if (policy_get(policy, "providers", name))
             return fail(error, "%s: providers.%s: %s defines this name already; choose another", path, name,
                         POLICY_SITE_FILE);
+    if (type == &type_site_policy)
+        json_object_set_new(policy, "site",
+                            json_pack("{so*}", "network", json_deep_copy(json_object_get(layer, "network"))));
     policy_add(policy, layer, path);
     json_list_add(json_list_made(policy, "files"), path);
     return 0;

@@ -5,6 +5,7 @@
  *   files     the paths that were read
  *   ceilings  each `ceiling` section, with "file"
  *   audit     always, with "path"
+ *   site      if the site has a file: its own "network"
  */
 #pragma once
 

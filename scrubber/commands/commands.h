@@ -2,14 +2,26 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/json.h"
 
 int command_run(char **argv);
 int command_log(char **argv);
 int command_pin(char **argv);
+int command_allow(char **argv);
+int command_trust(char **argv);
+int command_explain(char **argv);
+int command_scan(char **argv);
+int command_doctor(char **argv);
 int command_oidc(char **argv);
 
 /* `stint log verify`. Prints its findings, and returns how many there were, or -1. */
 long log_verify(const char *path, struct error *error);
 
-/* The exit status for a result of 0 or -1. Says the error, and makes sure that the output was written. */
+/* One line on stdout. Control characters in it are shown as escapes. */
+void command_print(const char *format, ...) PRINTF(1, 2);
+void command_print_json(const json_t *value);
+/* Puts a person's change on record. Takes over `fields`. */
+int command_record(const json_t *policy, const char *event, json_t *fields, struct error *error);
+/* The exit status for 0, for a number of findings, or for -1, whose error it says. It checks the output too.
+ */
 int command_finish(int result, const struct error *error);

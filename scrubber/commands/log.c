@@ -124,6 +124,5 @@ int command_log(char **argv)
     json_auto_t *policy = policy_load(option_value(options, "config"), &error);
     const char *path = json_string_value(policy_get(policy, "audit", "path"));
     long result = !policy ? -1 : verify ? log_verify(path, &error) : print_log(path, options, &error);
-    int status = command_finish(result < 0 ? -1 : 0, &error);
-    return result > 0 ? EXIT_FAILURE : status;
+    return command_finish(result < 0 ? -1 : result > 0, &error);
 }

@@ -6,46 +6,58 @@
 #include "scrubber/commands/commands.h"
 #include "scrubber/git/remote.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static const struct command_help help = {
     .usage = "pin [[HOST/]OWNER/NAME]",
     .about = "Sets the repository that runs in this workspace are for: the one named, or else its present "
              "origin.\n"
-             "A sandbox may have changed origin, so read the name that this prints.",
+             "A sandbox may have changed those, so read the names that this prints.",
     .options = (const struct option_spec[]){OPTION_CONFIG, {0}},
 };
 
-static int choose(const struct workspace *workspace, const json_t *options, const char *named,
-                  struct repo *repo, struct error *error)
+static int pin_named(struct workspace *workspace, const json_t *policy, const char *named)
 {
-    if (!named) {
-        int found = git_remote_repo(workspace, "origin", repo, error);
-        return found == 0 ? fail(error, "this workspace has no origin on a forge; name the repository")
-                          : found;
-    }
-    if (repo_parse(named, repo) < 0)
+    struct repo repo;
+    if (repo_parse(named, &repo) < 0)
         options_misuse(&help, "that is not a repository's name");
-    if (repo->host[0])
-        return 0;
-    json_auto_t *policy = policy_load(option_value(options, "config"), error);
-    if (policy)
-        stpcpy(repo->host, policy_default_host(policy));
-    return policy ? 0 : -1;
+    if (!repo.host[0])
+        stpcpy(repo.host, policy_default_host(policy));
+    return json_object_set_new(workspace->record, "origin", json_string(repo_format(&repo).text));
+}
+
+static int pin_remotes(struct workspace *workspace, struct error *error)
+{
+    json_auto_t *config = git_workspace_config(workspace, error);
+    struct repo repo;
+    if (!config)
+        return -1;
+    if (!git_remote_repo(config, "origin", &repo))
+        return fail(error, "this workspace has no origin on a forge; name the repository");
+    json_object_set_new(workspace->record, "origin", json_string(repo_format(&repo).text));
+    json_object_del(workspace->record, "upstream");
+    if (git_remote_repo(config, "upstream", &repo))
+        json_object_set_new(workspace->record, "upstream", json_string(repo_format(&repo).text));
+    return 0;
 }
 
 static int pin(const json_t *options, const char *named, struct error *error)
 {
     CLEANUP(workspace_clear) struct workspace workspace = {0};
     AUTO_FREE char *home = path_resolved(home_folder());
-    struct repo repo;
-    if (workspace_find(&workspace, home, error) < 0 || choose(&workspace, options, named, &repo, error) < 0)
+    json_auto_t *policy = policy_load(option_value(options, "config"), error);
+    if (!policy || workspace_find(&workspace, home, error) < 0 ||
+        (named ? pin_named(&workspace, policy, named) : pin_remotes(&workspace, error)) < 0)
         return -1;
-    json_object_set_new(workspace.record, "origin", json_string(repo_format(&repo).text));
-    if (workspace_save(&workspace, error) < 0)
+    const char *origin = json_text_at(workspace.record, "origin");
+    const char *upstream = json_text_at(workspace.record, "upstream");
+    json_t *fields = json_pack("{so ss ss*}", "workspace", json_printable(workspace.root), "origin", origin,
+                               "upstream", upstream);
+    if (command_record(policy, "pin", fields, error) < 0 || workspace_save(&workspace, error) < 0)
         return -1;
-    printf("origin is pinned to %s\n", repo_format(&repo).text);
+    command_print("origin is pinned to %s", origin);
+    if (upstream)
+        command_print("upstream is pinned to %s", upstream);
     return 0;
 }
 

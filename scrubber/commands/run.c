@@ -1,6 +1,7 @@
 /* `stint run`: plan, record, launch, supervise, revoke. */
 #include "scrubber/announce.h"
 #include "scrubber/commands/commands.h"
+#include "scrubber/home/home.h"
 #include "scrubber/supervise.h"
 
 #include <sys/wait.h>
@@ -33,6 +34,7 @@ static int run(struct plan *plan, struct error *error)
     struct broker_client broker = {0};
     int status = supervise(plan, &sandbox, &broker);
     json_auto_t *summary = broker_end(&broker);
+    home_collect_logins(plan);
     announce_end(plan, summary, status);
     return status;
 }

@@ -82,8 +82,9 @@ static const char *const shown[] = {
 };
 
 /* These lead to the host's keys, helpers, daemons or proxies. */
-static const char *const except[] = {"core.askpass",    "core.sshcommand", "core.gitproxy",
-                                     "core.fsmonitor*", "remote.proxy*",   NULL};
+static const char *const except[] = {
+    "core.askpass",  "core.sshcommand", "core.gitproxy",          "core.fsmonitor*",
+    "remote.proxy*", "*.gpgsign",       "tag.forcesignannotated", NULL};
 
 static bool is_shown(const char *key, const char *subsection, const char *name)
 {

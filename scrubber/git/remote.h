@@ -4,7 +4,7 @@
 #include "common/repo.h"
 #include "scrubber/plan/workspace.h"
 
-/* 1 and the repository; 0 if there is no such remote, or it is on no forge; -1 if the config is unreadable.
- */
-int git_remote_repo(const struct workspace *workspace, const char *remote, struct repo *repo,
-                    struct error *error);
+/* The user's config, followed by the checkout's own, whose entries are marked "local". */
+json_t *git_workspace_config(const struct workspace *workspace, struct error *error);
+/* False if there is no such remote, or it is on no forge. */
+bool git_remote_repo(json_t *config, const char *remote, struct repo *repo);

@@ -2,6 +2,7 @@
  */
 #include "common/io.h"
 #include "common/network.h"
+#include "common/policy/ceiling.h"
 #include "common/policy/loans.h"
 #include "common/policy/policy.h"
 #include "common/repo.h"
@@ -87,8 +88,10 @@ static int add_forge(struct plan *plan, const json_t *settings, const json_t *lo
         set_up_gh(plan, host, json_text_at(loan, "stand_in"));
     if (text_equal(host, REPO_DEFAULT_HOST))
         STRV_EACH (name, github_downloads)
-            json_array_append_new(json_list_made(plan->network, "allow"),
-                                  json_pack("{ss ss sb}", "pattern", name, "rule", RULE, "read_only", true));
+            if (!ceiling_against_host(plan->policy, name))
+                json_array_append_new(
+                    json_list_made(plan->network, "allow"),
+                    json_pack("{ss ss sb}", "pattern", name, "rule", RULE, "read_only", true));
     return 0;
 }
 

@@ -10,6 +10,8 @@ const struct option_spec plan_options[] = {
     {"allow", "HOST[:PORT]", "let the command reach this host"},
     {"publish", "PORT", "make this port of the sandbox a port of the host's loopback"},
     {"host-port", "PORT", "make this port of the host's loopback a port of the sandbox"},
+    {"profile", "NAME", "add an agent's or a registry's profile; none, for not even the command's own"},
+    {"fresh", NULL, "start this workspace's home anew, empty"},
     {"quiet", NULL, "leave out the lines at the start and the end"},
     OPTION_CONFIG,
     {0},

@@ -121,6 +121,7 @@ static int protect_policy(const struct guard *guard)
     AUTO_FREE char *usual = policy_default_path();
     json_auto_t *files = json_pack("[s o]", POLICY_SITE_FILE, json_bytes(usual));
     json_array_extend(files, json_object_get(policy, "files"));
+    json_array_extend(files, json_object_get(policy, "depends_on"));
     json_array_append(files, policy_get(policy, "network", "ca_file"));
     JSON_EACH (file, files)
         if (protect(guard, json_string_value(file), "the policy", NOT_WRITABLE) < 0)

@@ -2,6 +2,8 @@
 #include "common/network.h"
 
 #include "common/address.h"
+#include "common/allowed.h"
+#include "common/policy/ceiling.h"
 #include "common/policy/policy.h"
 #include "common/repo.h"
 #include "common/text.h"
@@ -15,7 +17,10 @@ int plan_allow_host(struct plan *plan, const char *text, const char *rule, struc
     struct endpoint pattern;
     if (endpoint_pattern_parse(text, &pattern) < 0)
         return fail(error, "%s holds a host that is not valid", rule);
-    if (endpoint_is_metadata(&pattern))
+    const char *ceiling = ceiling_against_host(plan->policy, text);
+    if (ceiling)
+        plan_notice(plan, "left out %s (%s): it is above ceiling.hosts in %s", text, rule, ceiling);
+    else if (endpoint_is_metadata(&pattern))
         plan_notice(plan, "%s (%s) is a cloud metadata service, and stays out of reach", text, rule);
     else if (text_equal(pattern.host, "localhost"))
         plan_notice(plan,
@@ -83,6 +88,15 @@ static int use_proxy(struct plan *plan, const char *scheme, const char *const *v
         return fail(error,
                     "%s is not a proxy that stint can use; set network.proxy to http://HOST:PORT, or to none",
                     source);
+    /* A proxy of the user's own could lead an allowed name anywhere. */
+    const char *sites = json_text_at(policy_get(plan->policy, "site", "network"), "proxy");
+    const char *ceiling =
+        text_equal(url, sites) ? NULL : plan_site_objection(plan, endpoint_format(&proxy, 0).text);
+    if (ceiling)
+        return fail(
+            error,
+            "the proxy in %s is above ceiling.hosts in %s; set network.proxy to none, or have it added there",
+            source, ceiling);
     return 0;
 }
 
@@ -108,7 +122,9 @@ int plan_network(struct plan *plan, struct error *error)
         "{s[] sO* sO* sO* sO*}", "allow", "allow_any", policy_get(policy, "network", "allow_any"),
         "connect_to", policy_get(policy, "network", "connect_to"), "ca_file",
         policy_get(policy, "network", "ca_file"), "host_ports", policy_get(policy, "sandbox", "host_ports"));
-    if (allow_all(plan, policy_get(policy, "network", "allow"), "network.allow", error) < 0 ||
+    json_auto_t *added = allowed_read(error);
+    if (!added || allow_all(plan, policy_get(policy, "network", "allow"), "network.allow", error) < 0 ||
+        allow_all(plan, added, ALLOWED_RULE, error) < 0 ||
         allow_all(plan, policy_get(policy, "run", "allow"), "--allow", error) < 0 ||
         allow_repositories(plan, error) < 0)
         return -1;

@@ -44,6 +44,10 @@ struct plan {
     json_t *let_in;      /* Names of variables that the policy or --env asked for. */
     json_t *notices;     /* To be said at launch. */
 
+    json_t *git_config; /* See scrubber/git/remote.h. */
+    json_t *profiles;   /* See scrubber/home/profile.h. */
+    json_t *home;       /* What scrubber/home/ has to remember between its steps. */
+
     char *init_path, *helper_path, *broker_path, *gateway_path;
 };
 
@@ -52,6 +56,8 @@ extern const struct option_spec plan_options[];
 
 /* `plan` starts zeroed, and needs plan_clear even after a failure. Takes over `options`. */
 int plan_make(struct plan *plan, json_t *options, char **command, struct error *error);
+/* The same for commands that need no workspace: only the user, the policy and the network. */
+int plan_make_rules(struct plan *plan, json_t *options, struct error *error);
 /* Stores what the next run must know of this one. Call it before the command starts. */
 int plan_commit(struct plan *plan, struct error *error);
 /* The part of that which adds the sandboxes' CA to the trusted roots, making it if need be. */
@@ -60,17 +66,32 @@ void plan_clear(struct plan *plan);
 
 void plan_notice(struct plan *plan, const char *format, ...) PRINTF(2, 3);
 void plan_set_variable(struct plan *plan, const char *name, const char *value);
+/* The same for one of the user's variables that was counted as withheld. */
+void plan_pass_variable(struct plan *plan, const char *name, const char *value);
+/* Leaves out, with a notice, a host that is above a ceiling. */
 int plan_allow_host(struct plan *plan, const char *text, const char *rule, struct error *error);
 
-/* The steps of plan_make, each in the file of its name, in the order in which they run. */
+/* The site's file if its ceiling bars this host as a place to route through, else NULL. */
+const char *plan_site_objection(const struct plan *plan, const char *host);
+/* Drops the loans that a ceiling bars. */
+void plan_limit_loans(struct plan *plan);
+
+/* The steps of plan_make, in the order in which they run. */
 int plan_user(struct plan *plan, struct error *error);
 int plan_flags(struct plan *plan, struct error *error);
+int plan_local_policy(struct plan *plan, struct error *error);
+int plan_profiles(struct plan *plan, struct error *error);
+int plan_limits(struct plan *plan, struct error *error);
 int plan_scope(struct plan *plan, struct error *error);
 int plan_network(struct plan *plan, struct error *error);
 int plan_cloud_hosts(struct plan *plan, struct error *error);
 int plan_environment(struct plan *plan, struct error *error);
 int plan_system(struct plan *plan, struct error *error);
+int plan_home(struct plan *plan, struct error *error);
 int plan_paths(struct plan *plan, struct error *error);
+int plan_toolchains(struct plan *plan, struct error *error);
+int plan_tool_settings(struct plan *plan, struct error *error);
+int plan_agents(struct plan *plan, struct error *error);
 int plan_secrets(struct plan *plan, struct error *error);
 int plan_delivery(struct plan *plan, struct error *error);
 int plan_trust(struct plan *plan, struct error *error);

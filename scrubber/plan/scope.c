@@ -13,12 +13,9 @@ static const char *pinned(struct plan *plan, const char *remote, bool announce)
 {
     struct workspace *workspace = &plan->workspace;
     struct repo seen;
-    struct error error;
-    int found = git_remote_repo(workspace, remote, &seen, &error);
+    bool found = git_remote_repo(plan->git_config, remote, &seen);
     const char *pin = json_text_at(workspace->record, remote);
-    if (found < 0)
-        plan_notice(plan, "%s", error.text);
-    if (found <= 0 || text_equal(pin, repo_format(&seen).text))
+    if (!found || text_equal(pin, repo_format(&seen).text))
         return pin;
 
     if (!pin && !workspace->written) {
@@ -39,12 +36,34 @@ static const char *pinned(struct plan *plan, const char *remote, bool announce)
     return pin;
 }
 
-int plan_scope(struct plan *plan, UNUSED struct error *error)
+/* A fork's upstream can be read, if a grant covers it, as if the run's own grant listed it under also_read.
+ */
+static void add_upstream(struct plan *plan, const char *upstream)
 {
+    struct repo repo;
+    json_auto_t *alone = json_pack("[s]", upstream);
+    json_auto_t *possible = loans_for(plan->policy, alone);
+    int index = repo_parse(upstream, &repo) < 0 ? -1 : loans_find(plan->policy, possible, &repo);
+    const json_t *loan = index < 0 ? NULL : json_array_get(possible, (size_t)index);
+    JSON_EACH (grant, json_text_at(loan, "barred") ? NULL : json_object_get(plan->policy, "grants"))
+        if (text_equal(json_text_at(grant, "provider"), json_text_at(loan, "provider")))
+            json_list_add(json_list_made(grant, "also_read"), upstream);
+}
+
+int plan_scope(struct plan *plan, struct error *error)
+{
+    plan->git_config = git_workspace_config(&plan->workspace, error);
+    if (!plan->git_config)
+        plan_notice(plan, "%s", error->text);
+
     json_t *named = policy_get(plan->policy, "run", "repos");
     const char *origin = pinned(plan, "origin", !named);
     if (origin && !named)
         json_list_add(plan->repos, origin);
+
+    const char *upstream = pinned(plan, "upstream", !named);
+    if (upstream && !named)
+        add_upstream(plan, upstream);
 
     JSON_EACH (text, named) {
         struct repo repo;
@@ -53,5 +72,6 @@ int plan_scope(struct plan *plan, UNUSED struct error *error)
         json_list_add(plan->repos, repo_format(&repo).text);
     }
     plan->loans = loans_for(plan->policy, plan->repos);
+    plan_limit_loans(plan);
     return 0;
 }

@@ -269,5 +269,5 @@ json_t *settings_parse_json(const char *text)
             text = next;
         }
     }
-    return json_loadb(buf_text(&strict), strict.len, 0, NULL);
+    return json_loadb(buf_text(&strict), strict.len, JSON_DECODE_ANY, NULL);
 }

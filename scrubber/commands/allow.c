@@ -1,0 +1,121 @@
+/* `stint allow`: one more host, for later runs and for live ones. */
+#include "common/address.h"
+#include "common/allowed.h"
+#include "common/io.h"
+#include "common/options.h"
+#include "common/policy/ceiling.h"
+#include "common/policy/policy.h"
+#include "common/text.h"
+#include "common/wire.h"
+#include "scrubber/commands/commands.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define ANSWER_TIMEOUT_S 5
+
+static const struct command_help help = {
+    .usage = "allow HOST[:PORT]... | --remove HOST[:PORT]... | --list",
+    .about = "Lets all your runs reach a host, from now on, and live runs too.\n\n"
+             "Example: stint allow docs.example.com '*.example.org' db.example.com:5432",
+    .options =
+        (const struct option_spec[]){
+            {"remove", NULL, "take hosts away again, from later runs"},
+            {"list", NULL, "show the hosts that were added"},
+            OPTION_JSON,
+            OPTION_CONFIG,
+            {0},
+        },
+};
+
+static void tell_run(int folder, const char *run)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    AUTO_FREE char *path = control_socket_path(folder, run);
+    (void)snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0) {
+        /* A broker that was killed left this behind. */
+        if (errno == ECONNREFUSED)
+            (void)unlinkat(folder, run, 0);
+        return;
+    }
+    AUTO_BUF struct buf request = BUF(KIB);
+    AUTO_BUF struct buf reply = BUF(WIRE_MESSAGE_MAX);
+    wire_add(&request, "version", WIRE_VERSION);
+    wire_add(&request, "op", "hosts.reload");
+    bool done = wire_finish(&request) == 0 &&
+                setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = ANSWER_TIMEOUT_S},
+                           sizeof(struct timeval)) == 0 &&
+                send(fd, request.data, request.len, MSG_NOSIGNAL) > 0 && wire_read(fd, &reply) == 0 &&
+                text_after(buf_text(&reply), "status=ok\n");
+    if (!done)
+        say("run %s did not take the change", run);
+}
+
+/* A run that has not used the network yet has no broker, and reads the list when it gets one. */
+static int tell_live_runs(struct error *error)
+{
+    AUTO_CLOSE int folder = control_folder_open(error);
+    AUTO_LISTING DIR *listing = folder < 0 ? NULL : open_listing(folder, ".");
+    for (const struct dirent *entry = NULL; (entry = next_entry(listing));)
+        tell_run(folder, entry->d_name);
+    return folder < 0 ? -1 : 0;
+}
+
+static int change(const json_t *policy, const char *text, bool present, struct error *error)
+{
+    struct endpoint host;
+    if (endpoint_pattern_parse(text, &host) < 0)
+        options_misuse(&help, "a host is not valid; write %s", type_host_pattern.expected);
+    struct endpoint_text pattern = endpoint_format(&host, 0);
+    const char *ceiling = ceiling_against_host(policy, pattern.text);
+    if (present && endpoint_is_metadata(&host))
+        return fail(error, "%s is a cloud metadata service, which nothing can allow", pattern.text);
+    if (present && text_equal(host.host, "localhost"))
+        return fail(error,
+                    "localhost is the sandbox's own; for a service of the host, run with --host-port PORT");
+    if (present && ceiling)
+        return fail(error, "%s is above ceiling.hosts in %s; ask %s", pattern.text, ceiling,
+                    json_text_or(policy, "owner", "whoever keeps that file"));
+    if (command_record(policy, "allow",
+                       json_pack("{ss ss}", "target", pattern.text, "decision", present ? "add" : "remove"),
+                       error) < 0 ||
+        allowed_change(pattern.text, present, error) < 0)
+        return -1;
+    printf(present ? "allowed %s, in live runs too\n" : "removed %s, from later runs\n", pattern.text);
+    return 0;
+}
+
+static int change_all(const json_t *options, char **hosts, struct error *error)
+{
+    json_auto_t *policy = policy_load(option_value(options, "config"), error);
+    int r = policy ? 0 : -1;
+    for (; r == 0 && *hosts; hosts++)
+        if (change(policy, *hosts, !json_flag_at(options, "remove"), error) < 0 || tell_live_runs(error) < 0)
+            r = -1;
+    return r;
+}
+
+static int list(bool as_json, struct error *error)
+{
+    json_auto_t *hosts = allowed_read(error);
+    if (hosts && as_json)
+        command_print_json(hosts);
+    JSON_EACH (host, as_json ? NULL : hosts)
+        command_print("%s", json_string_value(host));
+    return hosts ? 0 : -1;
+}
+
+int command_allow(char **argv)
+{
+    json_auto_t *options = options_parse(&help, argv);
+    if (json_flag_at(options, "list") == (argv[0] != NULL))
+        options_misuse(&help, "name a host, or ask for --list");
+    struct error error;
+    return command_finish(
+        argv[0] ? change_all(options, argv, &error) : list(json_flag_at(options, "json"), &error), &error);
+}

@@ -1,0 +1,46 @@
+/* What the commands share: printing, recording, and their exit status. */
+#include "common/audit.h"
+#include "common/io.h"
+#include "common/policy/policy.h"
+#include "common/text.h"
+#include "scrubber/commands/commands.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void command_print(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    AUTO_FREE char *safe = text_printable(text, strlen(text));
+    puts(safe);
+}
+
+void command_print_json(const json_t *value)
+{
+    if (json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) == 0)
+        putchar('\n');
+}
+
+int command_record(const json_t *policy, const char *event, json_t *fields, struct error *error)
+{
+    char id[17] = "";
+    (void)random_hex(id, sizeof(id));
+    json_object_set_new(fields, "uid", json_integer(getuid()));
+    return audit_append(&(struct audit){json_string_value(policy_get(policy, "audit", "path")), id}, event,
+                        fields, AUDIT_WRITTEN, error);
+}
+
+int command_finish(int result, const struct error *error)
+{
+    if (fflush(stdout) != 0)
+        say("cannot write the output: %s", strerror(errno));
+    else if (result < 0)
+        say("%s", error->text);
+    return result != 0 || ferror(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
