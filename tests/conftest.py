@@ -1,6 +1,8 @@
 import pytest
 
 from harness import World
+from standins.cloud import Clouds
+from standins.cloud.fixtures import Lending
 from standins.forge import Forge
 
 
@@ -23,3 +25,15 @@ def repo(world, forge):
     """The workspace is a clone of acme/api, and the policy lends tokens for it."""
     world.use_forge(forge)
     return world.checkout(forge)
+
+
+@pytest.fixture
+def clouds():
+    with Clouds() as running:
+        yield running
+
+
+@pytest.fixture
+def lending(world, clouds):
+    """The workspace is for acme/api, and the policy leads every cloud's name to the stand-ins."""
+    return Lending(world, clouds)
