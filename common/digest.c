@@ -22,3 +22,18 @@ struct digest digest_of(const void *bytes, size_t len)
     text_hex(sum, sizeof(sum), digest.hex);
     return digest;
 }
+
+void digest_for_git(const void *bytes, size_t len, unsigned char *sum, size_t sum_len)
+{
+    if (sum_len == SHA_DIGEST_LENGTH) {
+        SHA_CTX state;
+        SHA1_Init(&state);
+        SHA1_Update(&state, bytes, len);
+        SHA1_Final(sum, &state);
+    } else {
+        SHA256_CTX state;
+        SHA256_Init(&state);
+        SHA256_Update(&state, bytes, len);
+        SHA256_Final(sum, &state);
+    }
+}

@@ -8,3 +8,5 @@ struct digest {
 };
 
 struct digest digest_of(const void *bytes, size_t len);
+/* The checksum that ends git's files: SHA-1 if `sum_len` is 20, else SHA-256. */
+void digest_for_git(const void *bytes, size_t len, unsigned char *sum, size_t sum_len);

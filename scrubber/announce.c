@@ -66,11 +66,11 @@ static json_t *start_fields(const struct plan *plan)
     (void)gethostname(host, sizeof(host) - 1);
     AUTO_BUF struct buf policy = BUF(BRIEF_MAX);
     (void)json_add_line(&policy, plan->policy);
-    return json_pack("{ss si so so so sO ss so so}", "user", plan->user.name, "uid", (int)plan->user.uid,
+    return json_pack("{ss si so so so sO ss so so so}", "user", plan->user.name, "uid", (int)plan->user.uid,
                      "host", json_printable(host), "workspace", json_printable(plan->workspace.root),
                      "command", recorded_command(plan), "repos", plan->repos, "policy_sha256",
                      digest_of(policy.data, policy.len).hex, "withheld", recorded_names(plan->withheld),
-                     "let_in", recorded_names(plan->let_in));
+                     "let_in", recorded_names(plan->let_in), "hidden", recorded_names(plan->hidden));
 }
 
 static void add_loans(const struct plan *plan, struct buf *line)
@@ -100,8 +100,11 @@ int announce_start(const struct plan *plan, struct error *error)
 
     size_t variables = json_array_size(plan->withheld);
     AUTO_BUF struct buf line = BUF(LINE_MAX_LEN);
-    buf_printf(&line, "withheld %zu variable%s, your home, agent sockets and %s; ", variables,
-               text_plural(variables),
+    size_t hidden = json_array_size(plan->hidden);
+    buf_printf(&line, "withheld %zu variable%s, your home, ", variables, text_plural(variables));
+    if (hidden > 0)
+        buf_printf(&line, "%zu file%s in the workspace, ", hidden, text_plural(hidden));
+    buf_printf(&line, "agent sockets and %s; ",
                json_flag_at(plan->network, "allow_any") ? "private networks" : "unlisted hosts");
     add_loans(plan, &line);
     say("%s", buf_text(&line));

@@ -3,6 +3,7 @@
 #include "common/init.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "scrubber/workspace/keeper/keeper.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@
 enum {
     WATCH_CONTROL,
     WATCH_SIGNALS,
+    WATCH_KEEPER,
     WATCH_KEYBOARD,
     WATCH_TERMINAL,
     WATCH_LISTENERS
@@ -123,6 +125,7 @@ static int attend(const struct plan *plan, struct sandbox *sandbox, struct broke
     struct pollfd watched[WATCH_LISTENERS + IO_FDS_MAX] = {
         [WATCH_CONTROL] = {.fd = sandbox->control, .events = POLLIN},
         [WATCH_SIGNALS] = {.fd = signals, .events = POLLIN},
+        [WATCH_KEEPER] = {.fd = sandbox->keeper, .events = POLLIN},
     };
     for (;;) {
         int timeout = terminal_claim(terminal) ? FOREGROUND_POLL_MS : -1;
@@ -130,6 +133,8 @@ static int attend(const struct plan *plan, struct sandbox *sandbox, struct broke
         watch_listeners(plan, sandbox, &watched[WATCH_LISTENERS]);
         if (poll(watched, WATCH_LISTENERS + sandbox->listener_count, timeout) <= 0)
             continue;
+        if (watched[WATCH_KEEPER].revents && kill(sandbox->pid, SIGKILL) == 0)
+            return -1;
         if (watched[WATCH_SIGNALS].revents)
             pass_signal(sandbox, signals);
         if (terminal_relay(terminal, &watched[WATCH_KEYBOARD], &watched[WATCH_TERMINAL]) < 0)
@@ -147,7 +152,7 @@ static int attend(const struct plan *plan, struct sandbox *sandbox, struct broke
     }
 }
 
-int supervise(const struct plan *plan, struct sandbox *sandbox, struct broker_client *broker)
+int supervise(struct plan *plan, struct sandbox *sandbox, struct broker_client *broker)
 {
     sigset_t set = passed_signals();
     AUTO_CLOSE int signals = signalfd(-1, &set, SFD_CLOEXEC);
@@ -157,6 +162,9 @@ int supervise(const struct plan *plan, struct sandbox *sandbox, struct broker_cl
     terminal_drain(&sandbox->terminal);
     terminal_release(&sandbox->terminal);
     sandbox_close_listeners(sandbox);
+    AUTO_CLOSE int keeper = take_fd(&sandbox->keeper);
+    if (keeper_end(plan, keeper) < 0)
+        return W_EXITCODE(EXIT_OWN_FAILURE, 0);
     if (status >= 0)
         return status;
     return own_status > 0 && WIFSIGNALED(own_status) ? own_status : W_EXITCODE(EXIT_OWN_FAILURE, 0);

@@ -6,6 +6,6 @@
 /* Holds back the signals that supervise passes on. Call it before the launch, so that none is lost. */
 void supervise_prepare(void);
 /* Returns the command's wait status, once every process of the sandbox has ended. */
-int supervise(const struct plan *plan, struct sandbox *sandbox, struct broker_client *broker);
+int supervise(struct plan *plan, struct sandbox *sandbox, struct broker_client *broker);
 /* Ends this process as `status` says. */
 _Noreturn void exit_like(int status);

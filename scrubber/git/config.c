@@ -11,7 +11,8 @@
 #define ENTRIES_MAX 100000
 
 struct parser {
-    const char *at, *end;
+    const char *start, *at, *end;
+    json_t *spans;
     struct buf section, subsection;
     bool has_subsection;
 };
@@ -107,6 +108,7 @@ static int parse_value(struct parser *parser, struct buf *value)
 
 static int parse_entry(struct parser *parser, json_t *config)
 {
+    json_int_t from = parser->at - parser->start;
     AUTO_BUF struct buf name = BUF(KIB);
     AUTO_BUF struct buf value = BUF(GIT_CONFIG_MAX);
     take_run(parser, TEXT_ALNUM "-", &name);
@@ -118,12 +120,25 @@ static int parse_entry(struct parser *parser, json_t *config)
     git_config_add(config, parser->section.data,
                    parser->has_subsection ? buf_text(&parser->subsection) : NULL, name.data,
                    has_value ? buf_text(&value) : NULL);
+    if (parser->spans)
+        json_array_append_new(parser->spans, json_pack("{sI sI}", "from", from, "to",
+                                                       (json_int_t)(parser->at - parser->start)));
     return 0;
 }
 
 json_t *git_config_parse(const char *text, size_t len, struct error *error)
 {
-    struct parser parser = {.at = text, .end = text + len, .section = BUF(KIB), .subsection = BUF(4 * KIB)};
+    return git_config_parse_spans(text, len, NULL, error);
+}
+
+json_t *git_config_parse_spans(const char *text, size_t len, json_t *spans, struct error *error)
+{
+    struct parser parser = {.start = text,
+                            .spans = spans,
+                            .at = text,
+                            .end = text + len,
+                            .section = BUF(KIB),
+                            .subsection = BUF(4 * KIB)};
     json_auto_t *config = json_array();
     if (len >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
         parser.at += 3;

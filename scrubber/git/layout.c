@@ -16,8 +16,7 @@ static char *resolved_from(const char *folder, const char *path)
     return path_resolved(whole);
 }
 
-/* The path that a one-line file in `folder` holds after `prefix`, or NULL. */
-static char *read_pointer(const char *folder, const char *name, const char *prefix)
+char *git_read_pointer(const char *folder, const char *name, const char *prefix)
 {
     AUTO_FREE char *file = path_join(folder, name);
     AUTO_BUF struct buf text = BUF(PATH_MAX);
@@ -30,7 +29,7 @@ static char *read_pointer(const char *folder, const char *name, const char *pref
 static bool is_linked_worktree(const char *root, const char *git_dir, const char *common_dir)
 {
     AUTO_FREE char *dot_git = path_join(root, ".git");
-    AUTO_FREE char *back = read_pointer(git_dir, "gitdir", "");
+    AUTO_FREE char *back = git_read_pointer(git_dir, "gitdir", "");
     AUTO_FREE char *parent = path_parent(git_dir);
     AUTO_FREE char *expected = path_join(common_dir, "worktrees");
     return text_equal(back, dot_git) && text_equal(parent, expected);
@@ -58,14 +57,14 @@ int git_locate(const char *root, char **git_dir, char **common_dir, struct error
         return 0;
     }
 
-    AUTO_FREE char *own = read_pointer(root, ".git", "gitdir: ");
+    AUTO_FREE char *own = git_read_pointer(root, ".git", "gitdir: ");
     if (!own)
         return fail(
             error,
             "%s is neither a git folder nor a file that names one; stint follows no link there, so remove "
             "or replace it",
             dot_git);
-    AUTO_FREE char *common = read_pointer(own, "commondir", "");
+    AUTO_FREE char *common = git_read_pointer(own, "commondir", "");
     if (common ? !is_linked_worktree(root, own, common) : !path_below(own, root) && !is_submodule(root, own))
         return fail(
             error,

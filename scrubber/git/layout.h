@@ -9,3 +9,5 @@
  * `root` in turn, as those of linked worktrees and submodules do.
  */
 int git_locate(const char *root, char **git_dir, char **common_dir, struct error *error);
+/* The path, free of links, that a one-line file in `folder` holds after `prefix`. NULL if it holds none. */
+char *git_read_pointer(const char *folder, const char *name, const char *prefix);

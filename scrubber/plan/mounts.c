@@ -40,6 +40,7 @@ static void mount_free(struct mount *mount)
 {
     free(mount->target);
     free(mount->source);
+    json_decref(mount->pins);
     buf_clear(&mount->content);
     close_fd(&mount->fd);
     free(mount);

@@ -1,7 +1,7 @@
 /* The sandbox's file tree, as a list. It starts empty: what is not listed does not exist inside. */
 #pragma once
 
-#include "common/buf.h"
+#include "common/json.h"
 
 #include <sys/types.h>
 
@@ -36,6 +36,7 @@ struct mount {
     struct buf content;
     mode_t mode;     /* Of a tmpfs, a file or a folder. */
     const char *why; /* For `stint explain`. */
+    json_t *pins;    /* Paths in a bind, parents first, that the sandbox can neither rename nor remove. */
     size_t order;
     int fd; /* The detached mount, between its making and its attaching. */
 };

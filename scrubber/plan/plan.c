@@ -97,6 +97,7 @@ int plan_make(struct plan *plan, json_t *options, char **command, struct error *
         plan_trust,
         plan_git,
         /* What follows from all that. */
+        plan_survey,
         plan_listeners,
         plan_cloud,
         plan_guard,
@@ -132,6 +133,9 @@ void plan_clear(struct plan *plan)
         json_decref(values[i]);
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         free(texts[i]);
+    json_decref(plan->hidden);
+    json_decref(plan->guarded);
+    survey_clear(&plan->survey);
     workspace_clear(&plan->workspace);
     mounts_clear(&plan->mounts);
     *plan = (struct plan){0};

@@ -9,6 +9,7 @@
 #include "common/options.h"
 #include "scrubber/plan/mounts.h"
 #include "scrubber/plan/workspace.h"
+#include "scrubber/workspace/survey.h"
 
 #define PROXY_PORT_DEFAULT 23128
 
@@ -47,6 +48,10 @@ struct plan {
     json_t *git_config; /* See scrubber/git/remote.h. */
     json_t *profiles;   /* See scrubber/home/profile.h. */
     json_t *home;       /* What scrubber/home/ has to remember between its steps. */
+
+    struct survey survey;
+    json_t *hidden;  /* Paths in the workspace, relative to it, that are masked. */
+    json_t *guarded; /* Paths that run unasked outside, and that the command cannot change there. */
 
     char *init_path, *helper_path, *broker_path, *gateway_path;
 };

@@ -6,6 +6,7 @@
 #include "scrubber/sandbox/identity.h"
 #include "scrubber/sandbox/launch.h"
 #include "scrubber/sandbox/tree.h"
+#include "scrubber/workspace/keeper/keeper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -123,21 +124,22 @@ static int confine(struct error *error)
     return prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ? fail_errno(error, "cannot tie the sandbox to stint") : 0;
 }
 
-static int build(struct plan *plan, struct terminal *terminal, struct handover *handover, struct error *error)
+static int build(struct plan *plan, struct sandbox *sandbox, struct handover *handover, struct error *error)
 {
+    struct terminal *terminal = &sandbox->terminal;
     char go = 0;
     if (plan->user.is_root && read(handover->for_init[INIT_FD_CONTROL], &go, 1) != 1)
         return fail_errno(error, "the launcher has gone");
     if (identity_assume(&plan->user, error) < 0 || (!plan->user.is_root && tree_gather(plan, error) < 0) ||
-        tree_enter(plan, error) < 0 || open_listeners(plan, handover, error) < 0 ||
-        terminal_replace(terminal, error) < 0)
+        tree_enter(plan, error) < 0 || keeper_introduce(sandbox->keeper, error) < 0 ||
+        open_listeners(plan, handover, error) < 0 || terminal_replace(terminal, error) < 0)
         return -1;
     if (terminal->master >= 0)
         handover->outward[handover->outward_count++] = terminal->master;
     handover->for_init[INIT_FD_ENVIRONMENT] = write_environment(plan, error);
     if (handover->for_init[INIT_FD_ENVIRONMENT] < 0 || set_limits(plan, error) < 0)
         return -1;
-    return confine(error);
+    return confine(error) < 0 ? -1 : keeper_await(sandbox->keeper, error);
 }
 
 /* Leaves init's descriptors in their places, and no other. */
@@ -168,7 +170,7 @@ void sandbox_build(struct plan *plan, struct sandbox *sandbox, int control)
 {
     struct handover handover = {.for_init = {[INIT_FD_CONTROL] = control}};
     struct launch_report report = {0};
-    if (build(plan, &sandbox->terminal, &handover, &report.error) < 0) {
+    if (build(plan, sandbox, &handover, &report.error) < 0) {
         report.code = errno ? errno : EINVAL;
         handover.outward_count = 0;
     }

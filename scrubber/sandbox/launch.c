@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "scrubber/sandbox/identity.h"
 #include "scrubber/sandbox/tree.h"
+#include "scrubber/workspace/keeper/keeper.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -107,7 +108,9 @@ void sandbox_close_listeners(struct sandbox *sandbox)
 
 int sandbox_launch(struct plan *plan, struct sandbox *sandbox, struct error *error)
 {
-    *sandbox = (struct sandbox){.control = -1};
+    *sandbox = (struct sandbox){.control = -1, .keeper = keeper_start(plan, error)};
+    if (sandbox->keeper < 0)
+        return -1;
     terminal_inspect(&sandbox->terminal);
     int r = check_streams(&plan->user, error) < 0 ? -1 : publish_ports(plan, sandbox, error);
     if (r == 0 && plan->user.is_root && tree_gather(plan, error) < 0) {
@@ -120,6 +123,7 @@ int sandbox_launch(struct plan *plan, struct sandbox *sandbox, struct error *err
     if (sandbox->pid > 0 && kill(sandbox->pid, SIGKILL) == 0)
         (void)process_wait(sandbox->pid);
     close_fd(&sandbox->control);
+    close_fd(&sandbox->keeper);
     sandbox_close_listeners(sandbox);
     return -1;
 }

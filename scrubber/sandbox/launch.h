@@ -8,6 +8,7 @@
 struct sandbox {
     pid_t pid;                 /* Of its init. */
     int control;               /* See common/init.h. */
+    int keeper;                /* See scrubber/workspace/keeper/keeper.h. */
     int listeners[IO_FDS_MAX]; /* One for each of the plan's. */
     size_t listener_count;
     struct terminal terminal;

@@ -194,6 +194,26 @@ static int make_link(int folder, const char *name, const char *text)
     return symlinkat(text, folder, name) < 0 && errno != EEXIST ? -1 : 0;
 }
 
+/*
+ * The kernel refuses to rename what is a mount point anywhere in the namespace. So the pins go on one copy of
+ * the tree, and a second copy on top hides them: files still move freely into and out of a pinned folder.
+ */
+static int pin_all(int tree, const struct mount *mount, int folder, const char *name)
+{
+    AUTO_CLOSE int top = detach(tree, ".", mount->flags);
+    JSON_EACH (path, mount->pins) {
+        AUTO_CLOSE int at = open_no_links(tree, json_string_value(path), O_PATH | O_NOFOLLOW, 0);
+        AUTO_CLOSE int pin =
+            at < 0 ? -1
+                   : (int)syscall(SYS_open_tree, at, "",
+                                  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+        if (at >= 0 && (pin < 0 || syscall(SYS_move_mount, pin, "", at, "",
+                                           MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0))
+            return -1;
+    }
+    return top < 0 ? -1 : attach(top, folder, name);
+}
+
 /* `cover` is the entry that the target lies in, or NULL for the root. */
 static int place(int root, struct mount *mount, const struct mount *cover)
 {
@@ -217,6 +237,8 @@ static int place(int root, struct mount *mount, const struct mount *cover)
                        S_ISDIR(st.st_mode) ? 0755 : 0600);
     if (r == 0)
         r = attach(tree, folder, name);
+    if (r == 0 && mount->pins)
+        r = pin_all(tree, mount, folder, name);
     int saved = errno;
     if (mount->kind == MOUNT_FILE)
         (void)unlinkat(root, ".file", 0);
@@ -284,4 +306,25 @@ int tree_make_read_only(const char *path)
 {
     AUTO_CLOSE int tree = detach(AT_FDCWD, path, 0);
     return tree < 0 ? -1 : attach(tree, AT_FDCWD, path);
+}
+
+int tree_add_late(struct mount *mount)
+{
+    if (mount->kind == MOUNT_TMPFS) {
+        AUTO_CLOSE int empty = new_file_system("tmpfs", "mode", mount->mode, 0);
+        return empty < 0 ? -1 : attach(empty, AT_FDCWD, mount->target);
+    }
+    /* Older kernels copy only what is attached. The command cannot fill or change this place, unlike /tmp. */
+    AUTO_CLOSE int scratch = new_file_system("tmpfs", "mode", 0700, MOUNT_WRITABLE);
+    if (scratch < 0 || attach(scratch, AT_FDCWD, TREE_SCRATCH) < 0) {
+        errno = EIO;
+        return -1;
+    }
+    umask(0);
+    AUTO_CLOSE int file = detached_file(scratch, mount);
+    int r = file < 0 ? -1 : attach(file, AT_FDCWD, mount->target);
+    int saved = errno;
+    (void)umount2(TREE_SCRATCH, MNT_DETACH);
+    errno = saved;
+    return r;
 }

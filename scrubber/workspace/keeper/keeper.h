@@ -1,0 +1,19 @@
+/*
+ * The keeper: a process beside each sandbox that carries git's state across, keeps masks in place, and
+ * disarms what is planted. It has a session of its own, so Ctrl-Z does not stop it, and it outlives a killed
+ * stint for one last pass.
+ */
+#pragma once
+
+#include "scrubber/plan/plan.h"
+
+/* Starts it. Returns a socket to it, which becomes readable only if it dies. */
+int keeper_start(struct plan *plan, struct error *error);
+
+/* In the sandbox, once its tree is built: gives the keeper its way in. */
+int keeper_introduce(int keeper, struct error *error);
+/* In the sandbox: waits until the private folders are filled, and everything is watched. */
+int keeper_await(int keeper, struct error *error);
+
+/* Once the sandbox is dead: waits for the last pass. -1 if the guard had failed, which has been said. */
+int keeper_end(struct plan *plan, int keeper);

@@ -1,0 +1,189 @@
+#include "scrubber/workspace/survey.h"
+
+#include "common/io.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "scrubber/plan/plan.h"
+#include "scrubber/sandbox/tree.h"
+#include "scrubber/workspace/names.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+const char *paths_holding(json_t *paths, const char *path)
+{
+    JSON_EACH (folder, paths)
+        if (path_below(path, json_string_value(folder)))
+            return json_string_value(folder);
+    return NULL;
+}
+
+const char *survey_shown(const struct plan *plan, const char *path)
+{
+    const char *relative = path_below(path, plan->workspace.root);
+    return relative && relative[0] ? relative : path;
+}
+
+bool survey_is_opened(const struct plan *plan, const char *path)
+{
+    JSON_EACH (folder, plan->writable) {
+        const char *relative = path_below(json_string_value(folder), plan->workspace.root);
+        if (relative && relative[0] && path_below(path, json_string_value(folder)))
+            return true;
+    }
+    return false;
+}
+
+const char *survey_why_hidden(const struct plan *plan, const char *path)
+{
+    AUTO_FREE char *at = xstrdup(path);
+    for (char *end = at + strlen(at); end; end = strrchr(at, '/')) {
+        *end = '\0';
+        if (json_object_get(plan->survey.masks, at))
+            return json_text_at(json_object_get(plan->survey.masks, at), "why");
+    }
+    return NULL;
+}
+
+/* A git folder without a checkout runs its hooks, and what its config names, all the same. */
+static void guard_bare_repository(struct plan *plan, const struct walk_entry *head)
+{
+    static const char *const controls[] = {"config", "config.worktree", "commondir", "hooks", NULL};
+    AUTO_FREE char *folder = path_parent(head->path);
+    if (!looks_like_git_dir(head->folder))
+        return;
+    json_object_set_new_nocheck(plan->survey.known, folder, json_string(identity_at(head->folder, ".").text));
+    STRV_EACH (name, controls)
+        autorun_guard_named(plan, folder, name);
+}
+
+static bool visit(void *data, const struct walk_entry *entry)
+{
+    struct plan *plan = data;
+    if (text_equal(entry->name, ".git")) {
+        repos_cover_nested(plan, entry);
+        return false;
+    }
+    if (entry->type == DT_DIR && json_list_has(plan->survey.covers, entry->path))
+        return false;
+    json_t *mask = secret_mask_for(plan, entry, true);
+    if (mask)
+        secret_remember(plan, entry, mask);
+    if (name_runs_unasked(entry->path, entry->name) ||
+        (entry->type == DT_LNK && text_equal(entry->name, ".github")))
+        autorun_guard(plan, entry->path);
+    if (text_equal(entry->name, "HEAD"))
+        guard_bare_repository(plan, entry);
+    return !mask && entry->type == DT_DIR && !name_is_skipped(entry->name);
+}
+
+/* The command might get in where the walk cannot: it can change the mode of the user's folders. */
+static bool blocked(void *data, const struct walk_entry *entry, int code)
+{
+    struct plan *plan = data;
+    struct stat st;
+    if (code == EACCES && fstatat(entry->folder, entry->name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+        st.st_uid != geteuid() && faccessat(entry->folder, entry->name, X_OK, 0) < 0)
+        return false;
+    plan->survey.incomplete = true;
+    json_object_set_new_nocheck(plan->survey.masks, entry->path,
+                                secret_mask("it cannot be searched for secrets", true));
+    return false;
+}
+
+static void mount_mask(struct plan *plan, const char *path, const json_t *mask)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    if (survey_why_hidden(plan, parent))
+        return;
+    if (path_below(path, plan->workspace.root))
+        json_array_append_new(plan->hidden, json_bytes(survey_shown(plan, path)));
+    /* The keeper fills private folders, and masks as it goes. */
+    const struct mount *cover = mounts_covering(&plan->mounts, parent);
+    if (!cover || cover->kind != MOUNT_BIND)
+        return;
+    const char *content = json_text_or(mask, "content", "");
+    if (json_flag_at(mask, "folder"))
+        mounts_add(&plan->mounts, MOUNT_TMPFS, path, NULL, MOUNT_OPTIONAL, "hidden");
+    else
+        mounts_add_file(&plan->mounts, path, content, strlen(content), "hidden")->flags |= MOUNT_OPTIONAL;
+}
+
+static void warn_of_tracked(struct plan *plan)
+{
+    size_t count = json_array_size(plan->survey.tracked);
+    AUTO_FREE char *others = count > 1 ? xasprintf(" and %zu more", count - 1) : xstrdup("");
+    if (count > 0 && !json_flag_at(plan->options, "quiet"))
+        plan_notice(
+            plan,
+            "warning: not hidden, since git tracks %s: %s%s; if a secret is there, untrack it and change it",
+            count > 1 ? "them" : "it", json_string_value(json_array_get(plan->survey.tracked, 0)), others);
+}
+
+static void find_roots(struct plan *plan)
+{
+    JSON_EACH (path, plan->writable) {
+        AUTO_FREE char *parent = path_parent(json_string_value(path));
+        if (!paths_holding(plan->writable, parent) ||
+            text_equal(json_string_value(path), plan->workspace.root))
+            json_array_append(plan->survey.roots, path);
+    }
+}
+
+int plan_survey(struct plan *plan, struct error *error)
+{
+    struct survey *survey = &plan->survey;
+    *survey = (struct survey){
+        .roots = json_array(),
+        .masks = json_object(),
+        .once = json_object(),
+        .known = json_object(),
+        .named = json_object(),
+        .copies = json_array(),
+        .covers = json_array(),
+        .repos = json_object(),
+        .tracked = json_array(),
+    };
+    plan->hidden = json_array();
+    plan->guarded = json_array();
+    (void)clock_gettime(CLOCK_REALTIME_COARSE, &survey->began);
+    find_roots(plan);
+    secrets_note_earlier(plan);
+    repos_cover_workspace(plan);
+    const struct walker walker = {.visit = visit, .blocked = blocked, .data = plan};
+    JSON_EACH (root, survey->roots)
+        if (walk_below(&walker, json_string_value(root)) < 0 && errno != ENOTDIR)
+            return fail_errno(error, "cannot search %s for secrets", json_string_value(root));
+    secrets_recall(plan);
+    sockets_hide_shown(plan);
+    if (json_object_size(survey->masks) + json_object_size(survey->known) > SURVEY_COVERS_MAX)
+        return fail(error,
+                    "more than %d files here need hiding or guarding; move them into one folder and name it "
+                    "in sandbox.hide, or remove them",
+                    SURVEY_COVERS_MAX);
+
+    const char *path = NULL;
+    json_t *mask = NULL;
+    json_object_foreach (survey->masks, path, mask) {
+        dotenv_let_through(plan, path, mask);
+        mount_mask(plan, path, mask);
+    }
+    mounts_add(&plan->mounts, MOUNT_FOLDER, TREE_SCRATCH, NULL, 0, "for masks that are added later");
+    warn_of_tracked(plan);
+    return 0;
+}
+
+void survey_clear(struct survey *survey)
+{
+    json_t *values[] = {survey->roots,  survey->masks,  survey->once,  survey->known,  survey->named,
+                        survey->copies, survey->covers, survey->repos, survey->tracked};
+    for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+        json_decref(values[i]);
+    free(survey->index_stamp);
+    git_index_clear(&survey->index);
+    *survey = (struct survey){0};
+}
