@@ -14,7 +14,7 @@ static char *percent_decoded(char *text)
     for (const char *from = text; *from; from++) {
         bool escape = from[0] == '%' && isxdigit((unsigned char)from[1]) &&
                       isxdigit((unsigned char)from[2]) && !text_after(from, "%00");
-        *to++ = escape ? (char)strtol((char[]){from[1], from[2], '\0'}, NULL, 16) : *from;
+        *to++ = (char)(escape ? strtol((char[]){from[1], from[2], '\0'}, NULL, 16) : *from);
         from += escape ? 2 : 0;
     }
     *to = '\0';

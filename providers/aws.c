@@ -7,7 +7,6 @@
 
 #include <string.h>
 
-#define ECR_LIFE_S 43200
 #define EKS_LIFE_S 900 /* Whatever the URL says. */
 #define EKS_URL_LIFE_S 60
 

@@ -143,6 +143,8 @@ static int finish_grant(struct reader *reader, const struct node *node, json_t *
     json_t *cluster = NULL;
     json_object_foreach (json_object_get(grant, "clusters"), name, cluster)
         json_array_append_new(json_list_made(grant, "variants"), json_sprintf(VARIANT_CLUSTER "%s", name));
+    if (json_array_size(json_object_get(grant, "registries")) > 0)
+        json_object_set_new(grant, "lasts", json_integer(ECR_LIFE_S));
     cloud_list_hosts(grant);
     return 0;
 }
@@ -154,7 +156,7 @@ static char *describe(const json_t *settings, const json_t *loan)
     return xasprintf("AWS %s from %s (%s; %s%s, cannot be revoked)", strrchr(arn, ':') + 1,
                      json_text_at(loan, "provider"), narrowed ? "within a session policy" : "the whole role",
                      duration_format(json_number_at(loan, "ttl")).text,
-                     json_array_size(json_object_get(loan, "registries")) ? ", ECR logins 12h" : "");
+                     json_object_get(loan, "lasts") ? ", ECR logins 12h" : "");
 }
 
 const struct provider_kind aws_kind = {

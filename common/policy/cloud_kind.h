@@ -1,11 +1,13 @@
 /*
  * What the kinds of the clouds share. Their grants also get "opens": every host that they name. Those of
- * `registries` and `clusters` may get "variants" too; see broker/lender.h.
+ * `registries` and `clusters` may get "variants" too; see broker/lender.h. One that lends something which
+ * outlives its ttl gets "lasts": for how many seconds.
  */
 #pragma once
 
 #include "common/policy/kind.h"
 
+#define ECR_LIFE_S 43200
 #define VARIANT_REGISTRY "registry:"
 #define VARIANT_CLUSTER "cluster:"
 

@@ -12,16 +12,23 @@ from standins.cloud.aws import CLUSTER, Key
 from standins.wire import Response
 
 BORROW = ("stint-credential", "aws")
-CONTAINER = 'curl -s -H "Authorization: $AWS_CONTAINER_AUTHORIZATION_TOKEN" $AWS_CONTAINER_CREDENTIALS_FULL_URI'
+CONTAINER = (
+    'curl -s -H "Authorization: $AWS_CONTAINER_AUTHORIZATION_TOKEN" $AWS_CONTAINER_CREDENTIALS_FULL_URI'
+)
 REGISTRY = "123456789012.dkr.ecr.eu-west-1.amazonaws.com"
 
 
 def policy_on(resource):
-    return {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": resource}]}
+    return {
+        "Version": "2012-10-17",
+        "Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": resource}],
+    }
 
 
 def life(record):
-    start, end = (datetime.fromisoformat(record[key].replace("Z", "+00:00")) for key in ("time", "expires_at"))
+    start, end = (
+        datetime.fromisoformat(record[key].replace("Z", "+00:00")) for key in ("time", "expires_at")
+    )
     return round((end - start).total_seconds() / 60)
 
 
@@ -40,7 +47,9 @@ def test_a_session_has_the_grants_terms_and_leads_back_to_its_run(world, lending
 
     (session,), (issue,), (start,) = clouds.aws.sessions, world.log("issue"), world.log("run.start")
     run, user = start["run"], start["user"]
-    assert json.loads(session.terms.pop("Policy")) == policy_on('arn:aws:s3:::b/acme/api/${aws:username}/"é"&x=1')
+    assert json.loads(session.terms.pop("Policy")) == policy_on(
+        'arn:aws:s3:::b/acme/api/${aws:username}/"é"&x=1'
+    )
     assert session.terms == {
         "Action": "AssumeRole", "Version": "2011-06-15", "RoleArn": "arn:aws:iam::123456789012:role/acme-api",
         "RoleSessionName": f"stint-{run}-{user}", "DurationSeconds": "900", "ExternalId": "ext:1",
@@ -70,7 +79,9 @@ def test_nothing_is_minted_before_first_use_and_then_once_for_many_requests(worl
     lending.aws()
     run = world.session()
     assert clouds.calls == []
-    replies = run.sh(f"for i in $(seq 50); do ({CONTAINER} | md5sum) & done; wait; stint-credential aws >/dev/null")
+    replies = run.sh(
+        f"for i in $(seq 50); do ({CONTAINER} | md5sum) & done; wait; stint-credential aws >/dev/null"
+    )
     assert len(set(replies.stdout.splitlines())) == 1
     assert json.loads(run.sh(CONTAINER).stdout)["Token"] == clouds.aws.sessions[0].key.token
     run.end()
@@ -81,16 +92,23 @@ def test_nothing_is_minted_before_first_use_and_then_once_for_many_requests(worl
 def test_a_session_near_its_end_is_replaced(world, lending, clouds):
     lending.aws()
     clouds.aws.extra_life = -898
-    world.sh('first=$(stint-credential aws); while [ "$(stint-credential aws)" = "$first" ]; do sleep .1; done')
+    world.sh(
+        'first=$(stint-credential aws); while [ "$(stint-credential aws)" = "$first" ]; do sleep .1; done'
+    )
     assert len(clouds.aws.sessions) == len(world.log("issue")) == 2
 
 
 def test_each_provider_is_a_profile(world, lending, clouds):
     lending.aws()
     lending.aws({"role_arn": "arn:aws:iam::123456789012:role/second"}, name="second")
-    done = world.run(lending.client("aws"), "configure", "export-credentials", "--profile", "second", check=True)
+    done = world.run(
+        lending.client("aws"), "configure", "export-credentials", "--profile", "second", check=True
+    )
     (session,) = clouds.aws.sessions
-    assert session.terms["RoleArn"].endswith("/second") and json.loads(done.stdout)["AccessKeyId"] == session.key.id
+    assert (
+        session.terms["RoleArn"].endswith("/second")
+        and json.loads(done.stdout)["AccessKeyId"] == session.key.id
+    )
 
 
 @pytest.mark.parametrize("source", ["env", "profile", "command", "web-identity"])
@@ -100,8 +118,12 @@ def test_each_source_works_and_stays_outside(world, lending, clouds, source):
         env = key.variables
     elif source == "profile":
         source = "profile:work"
-        world.write(".aws/credentials", "[workshop]\naws_access_key_id = other\n[work]\r\n" + "".join(
-            f"{name.lower()} = {value}\r\n" for name, value in key.variables.items()) + "[z]\naws_session_token=z")
+        world.write(
+            ".aws/credentials",
+            "[workshop]\naws_access_key_id = other\n[work]\r\n"
+            + "".join(f"{name.lower()} = {value}\r\n" for name, value in key.variables.items())
+            + "[z]\naws_session_token=z",
+        )
     elif source == "command":
         source = printing(world, key)
     else:
@@ -125,15 +147,23 @@ def test_a_source_cannot_be_let_in(world, lending, clouds):
         ("profile:work", ["--read", world.home / ".aws"], "could read a key"),
         (printing(world, clouds.aws.login), ["--read", cache], "could read the login that a source uses"),
         (f"web-identity:file:{world.write('src/api/token', 'a.b.c')}", [], "could change a key"),
-        (f"web-identity:command:{world.write('src/api/get', '#!/bin/sh', 0o755)}", [], "could change what a key's"),
+        (
+            f"web-identity:command:{world.write('src/api/get', '#!/bin/sh', 0o755)}",
+            [],
+            "could change what a key's",
+        ),
     ]:
         lending.aws({"source": source})
         assert words in lending.refusal("true", flags=flags, status=125)
 
 
 def test_an_expired_sso_login_gives_the_remedy_and_a_new_one_works_at_once(world, lending, clouds):
-    script = world.write("bin/login", "#!/bin/sh\necho 'Error when retrieving token from sso: Token has expired and "
-                         "refresh failed (private-detail)' >&2; exit 255", 0o755)
+    script = world.write(
+        "bin/login",
+        "#!/bin/sh\necho 'Error when retrieving token from sso: Token has expired and "
+        "refresh failed (private-detail)' >&2; exit 255",
+        0o755,
+    )
     lending.aws({"source": f"command:{script}"})
     run = world.session()
     said = run.sh(CONTAINER).stdout
@@ -145,8 +175,11 @@ def test_an_expired_sso_login_gives_the_remedy_and_a_new_one_works_at_once(world
 
 def test_a_source_that_gives_no_key_says_why(world, lending, clouds):
     world.write(".aws/credentials", "[other]\naws_access_key_id = a\naws_secret_access_key = b\n")
-    for source, words in [("profile:sso", "export-credentials --profile"), ("command:echo hello", "--format process"),
-                          (printing(world, clouds.aws.login, Expiration="2020-01-01T00:00:00+00:00"), "has expired")]:
+    for source, words in [
+        ("profile:sso", "export-credentials --profile"),
+        ("command:echo hello", "--format process"),
+        (printing(world, clouds.aws.login, Expiration="2020-01-01T00:00:00+00:00"), "has expired"),
+    ]:
         lending.aws({"source": source})
         assert words in lending.refusal(*BORROW)
     assert clouds.calls == []
@@ -166,18 +199,24 @@ def test_a_clock_that_is_off_is_corrected(world, lending, clouds):
     assert life(world.log("issue")[0]) == 15
 
 
-@pytest.mark.parametrize("replies, words", [
-    ([aws_error(403, "AccessDenied")], "may not assume the role; check role_arn"),
-    ([aws_error(403, "ExpiredToken")], "log in again"),
-    ([aws_error(400, "PackedPolicyTooLarge")], "too large; shorten"),
-    ([aws_error(500, "InternalFailure")] * 5, "retries did not help; try again later"),
-    ([Response(429, b"", {"Retry-After": "600"})], "try again later"),
-    ([Response(307, b"", {"Location": "https://id.cloud.test/"})], "answered 307"),
-    ([Response(200, b"<AssumeRoleResponse><Cred")], "is malformed; check"),
-    ([Response(200, b"<!DOCTYPE a [<!ENTITY b 'c'>]><a><b>&b;</b></a>")], "is malformed; check"),
-    ([Response(200, b"<a><Credentials><AccessKeyId>A</AccessKeyId></Credentials></a>")], "no usable credential"),
-    ([Response(200, b"<a>" + b" " * 2**21)], "is larger than 1048576 bytes; check"),
-])
+@pytest.mark.parametrize(
+    "replies, words",
+    [
+        ([aws_error(403, "AccessDenied")], "may not assume the role; check role_arn"),
+        ([aws_error(403, "ExpiredToken")], "log in again"),
+        ([aws_error(400, "PackedPolicyTooLarge")], "too large; shorten"),
+        ([aws_error(500, "InternalFailure")] * 5, "retries did not help; try again later"),
+        ([Response(429, b"", {"Retry-After": "600"})], "try again later"),
+        ([Response(307, b"", {"Location": "https://id.cloud.test/"})], "answered 307"),
+        ([Response(200, b"<AssumeRoleResponse><Cred")], "is malformed; check"),
+        ([Response(200, b"<!DOCTYPE a [<!ENTITY b 'c'>]><a><b>&b;</b></a>")], "is malformed; check"),
+        (
+            [Response(200, b"<a><Credentials><AccessKeyId>A</AccessKeyId></Credentials></a>")],
+            "no usable credential",
+        ),
+        ([Response(200, b"<a>" + b" " * 2**21)], "is larger than 1048576 bytes; check"),
+    ],
+)
 def test_a_refusal_gives_cause_and_remedy(world, lending, clouds, replies, words):
     lending.aws()
     clouds.queue(STS, *replies)
@@ -211,7 +250,9 @@ def test_a_run_without_a_repository_does_not_fill_in_nothing(world, lending, clo
 
 def test_docker_gets_a_login_for_listed_registries(world, lending, clouds):
     lending.aws(registries=[REGISTRY])
-    assert json.loads(world.sh("cat $DOCKER_CONFIG/config.json").stdout) == {"credHelpers": {REGISTRY: "stint"}}
+    assert json.loads(world.sh("cat $DOCKER_CONFIG/config.json").stdout) == {
+        "credHelpers": {REGISTRY: "stint"}
+    }
     done = world.run("docker-credential-stint", "get", input=f"https://{REGISTRY}/v2/\n", check=True)
     assert json.loads(done.stdout) == {"ServerURL": REGISTRY, "Username": "AWS",
                                        "Secret": clouds.aws.registry_passwords[0]}

@@ -34,7 +34,9 @@ def test_the_cli_reads_its_own_prefix_and_is_refused_another_and_a_write(world, 
         lending.aws({"endpoint": minio.url}, hosts=[HOST], session_policy=READ_OWN_PREFIX)
         run = world.session(env=minio.root.variables)
         assert run.sh(own, check=True).stdout.endswith("log of acme/api")
-        assert run.sh(f"export AWS_CONFIG_FILE=/dev/null; {own}", check=True).stdout.endswith("log of acme/api")
+        assert run.sh(f"export AWS_CONFIG_FILE=/dev/null; {own}", check=True).stdout.endswith(
+            "log of acme/api"
+        )
         for attempt in (other, write):
             done = run.sh(attempt)
             assert done.returncode != 0 and "AccessDenied" in done.stdout
@@ -54,5 +56,7 @@ def test_minio_trusts_the_oidc_provider_so_no_cloud_key_is_stored(world, lending
         role = minio.logged(r"(arn:minio:iam:\S+)")
         lending.aws({"endpoint": minio.url, "source": "oidc:identity", "role_arn": role}, hosts=[HOST],
                     session_policy=READ_OWN_PREFIX)
-        done = world.sh(f"{s3} get-object --key acme/api/log own && {s3} get-object --key acme/other/log other")
+        done = world.sh(
+            f"{s3} get-object --key acme/api/log own && {s3} get-object --key acme/other/log other"
+        )
         assert (world.workspace / "own").read_text() == "log of acme/api" and "AccessDenied" in done.stderr

@@ -44,16 +44,24 @@ def test_a_federated_assertion_needs_no_certificate(world, lending, clouds):
 
 def test_only_the_whole_resource_and_the_right_client_match(world, lending):
     lending.azure()
-    for asked in (STORAGE + ".other.test", STORAGE[:-1], STORAGE + "%00", f"{STORAGE}&client_id={TENANT}", ""):
+    for asked in (
+        STORAGE + ".other.test",
+        STORAGE[:-1],
+        STORAGE + "%00",
+        f"{STORAGE}&client_id={TENANT}",
+        "",
+    ):
         assert "no grant of this run lists" in lending.refusal("sh", "-c", ASK % asked, status=22)
     world.sh(ASK % f"https%3A%2F%2Fstorage.azure.com&client_id={CLIENT}", check=True)
 
 
 def test_refusals_give_cause_and_remedy(world, lending):
     other_key = world.write("keys/other.pem", pki.key_pem(pki.app_key("other")))
-    for settings, words in [({"key": f"file:{other_key}"}, "(AADSTS700027): it does not accept the certificate"),
-                            ({"client_id": TENANT}, "check client_id"),
-                            ({"certificate": f"file:{other_key}"}, "holds no PEM certificate")]:
+    for settings, words in [
+        ({"key": f"file:{other_key}"}, "(AADSTS700027): it does not accept the certificate"),
+        ({"client_id": TENANT}, "check client_id"),
+        ({"certificate": f"file:{other_key}"}, "holds no PEM certificate"),
+    ]:
         lending.azure(settings)
         assert words in lending.refusal("sh", "-c", ASK % STORAGE, status=22)
 

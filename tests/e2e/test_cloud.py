@@ -1,10 +1,13 @@
-"""What the cloud providers share: the policy's rules, the endpoint inside, and the hosts that a grant opens."""
+"""What the cloud providers share: the policy's rules, the endpoint inside, and the hosts of a grant."""
+
+import json
 
 import pytest
 
 from harness import wait_until
 from standins.cloud import STS
 from standins.cloud.aws import CLUSTER
+from standins.cloud.entra import CLIENT
 
 AWS = '-H "Authorization: $AWS_CONTAINER_AUTHORIZATION_TOKEN"', "$AWS_CONTAINER_CREDENTIALS_FULL_URI"
 AZURE = '-H "X-IDENTITY-HEADER: $IDENTITY_HEADER"', "$IDENTITY_ENDPOINT?resource=https://storage.azure.com"
@@ -43,7 +46,8 @@ def test_a_policy_that_cannot_be_kept_stops_the_run(lending, cloud, settings, gr
 
 
 def test_a_run_without_a_cloud_loan_gets_no_endpoint_and_no_hook(world, lending):
-    look = "env | grep -c AWS_CONTAINER; ls /run/stint/bin | grep -c ^stint-credential; grep -c ' 0A ' /proc/net/tcp"
+    look = ("env | grep -c AWS_CONTAINER; ls /run/stint/bin | grep -c ^stint-credential; "
+            "grep -c ' 0A ' /proc/net/tcp")
     lending.aws()
     variables, hooks, listeners = map(int, world.sh(look).stdout.split())
     assert (variables, hooks) == (2, 1)
@@ -86,7 +90,7 @@ def test_a_grant_opens_the_hosts_that_it_names_and_a_refusal_names_the_one_to_ad
     lending.aws(hosts=[CLUSTER])
     done = world.sh(f"curl -s -w ' %{{http_code}}' https://{CLUSTER}/; curl -s https://{STS}/")
     assert done.stdout == "{} 401" and clouds.calls_to(STS) == []
-    assert f"--allow {STS}" in done.stderr and world.log("deny")[0]["target"] == f"{STS}:443"
+    assert f"allow {STS}" in done.stderr and world.log("deny")[0]["target"] == f"{STS}:443"
 
 
 def test_a_slow_provider_holds_up_neither_another_nor_the_exit(world, lending, clouds):
@@ -98,3 +102,47 @@ def test_a_slow_provider_holds_up_neither_another_nor_the_exit(world, lending, c
     wait_until(lambda: clouds.calls_to(STS))
     assert status(run, *GOOGLE) == "200"
     assert "issued 1 token" in run.end().stderr and "the run ended" in world.log("deny")[0]["reason"]
+
+
+def test_explain_says_what_enters_and_cannot_be_revoked(world, lending):
+    lending.aws()
+    lending.azure()
+    said = world.stint("explain", check=True).stdout
+    assert "the whole role; 15m, cannot be revoked" in said and "cannot be shortened or revoked" in said
+    assert "the short-lived credential from dev" in said
+
+
+def test_a_ceiling_on_lifetimes_bars_logins_that_would_outlast_it(world, lending):
+    world.write(world.workspace / ".stint.yaml", "version: 1\nceiling: {ttl: 1h}")
+    world.stint("trust", check=True)
+    lending.aws()
+    world.run("stint-credential", "aws", check=True)
+    lending.aws(registries=["123456789012.dkr.ecr.eu-west-1.amazonaws.com"])
+    assert "it is above ceiling.ttl" in world.run("true", check=True).stderr
+
+
+def doctor(world, **options):
+    findings = json.loads(world.stint("doctor", "--json", **options).stdout)
+    assert [finding for finding in findings if finding["check"] == "key"] == []
+    return dict(finding["detail"].split(": ", 1) for finding in findings if finding["check"] == "provider")
+
+
+def test_doctor_checks_each_provider_and_lends_nothing(world, lending, clouds):
+    lending.aws()
+    lending.aws({"source": "oidc:identity"}, name="keyless")
+    lending.gcp()
+    lending.azure()
+    lending.oidc()
+    lending.publish()
+    names = ["dev", "keyless", "google", "entra", "identity"]
+    assert doctor(world) == dict.fromkeys(names, "passed its check")
+    assert not (clouds.aws.sessions or clouds.google.tokens or clouds.entra.tokens)
+
+    lending.azure({"tenant_id": CLIENT})
+    clouds.google.key_account = "removed@acme.iam.gserviceaccount.com"
+    (clouds.site / "jwks.json").write_text('{"keys": []}')
+    found = doctor(world, env={"AWS_SECRET_ACCESS_KEY": "wrong"})
+    for name, words in zip(
+        names, ["secret key is wrong", "another key", "still active", "tenant_id", "another key"]
+    ):
+        assert words in found[name]

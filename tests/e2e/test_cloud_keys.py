@@ -95,7 +95,9 @@ def test_neither_module_nor_pin_is_within_a_sandboxs_reach(world, lending, softh
     assert "could change a key's module" in lending.refusal("true", flags=["--write", folder], status=125)
     assert "could read a key" in lending.refusal("true", flags=["--read", world.home / "keys"], status=125)
 
-    world.run("true", flags=["--config", world.write("other.yaml", "version: 1"), "--write", folder], check=True)
+    world.run(
+        "true", flags=["--config", world.write("other.yaml", "version: 1"), "--write", folder], check=True
+    )
     assert "where a sandbox has been able to write" in lending.refusal("true", status=125)
 
 

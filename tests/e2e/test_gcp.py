@@ -6,7 +6,9 @@ import pytest
 
 from standins.cloud.google import ACCOUNTS, CLUSTER, EXCHANGE, POOL, SCOPE, google_error
 
-METADATA = "curl -s --fail-with-body -H 'Metadata-Flavor: Google' http://$GCE_METADATA_HOST/computeMetadata/v1/"
+METADATA = (
+    "curl -s --fail-with-body -H 'Metadata-Flavor: Google' http://$GCE_METADATA_HOST/computeMetadata/v1/"
+)
 TOKEN = METADATA + "instance/service-accounts/default/token"
 
 # Without the variables, google-auth would look for the real metadata server.
@@ -44,7 +46,9 @@ def test_the_other_sources(world, lending, clouds, source):
 
 def test_only_the_token_within_the_boundary_is_lent(world, lending, clouds):
     condition = "resource.name.startsWith('projects/_/buckets/builds/objects/${repo}/')"
-    lending.gcp(access_boundary=[{"bucket": "builds", "role": "roles/storage.objectViewer", "condition": condition}])
+    lending.gcp(
+        access_boundary=[{"bucket": "builds", "role": "roles/storage.objectViewer", "condition": condition}]
+    )
     reply = json.loads(world.sh(TOKEN, check=True).stdout)
     _, narrow = clouds.google.tokens
     assert reply["access_token"] == narrow.value and narrow.boundary == [{
@@ -61,10 +65,13 @@ def test_what_gcloud_asks_is_answered_without_minting(world, lending, clouds):
     lending.gcp({"project_number": 42})
     account, run = clouds.google.account, world.session()
     for path, answer in {
-        "project/numeric-project-id": "42", "universe/universe-domain": "googleapis.com",
-        "instance/service-accounts/": f"default/\n{account}/\n", "instance/service-accounts/default/email": account,
+        "project/numeric-project-id": "42",
+        "universe/universe-domain": "googleapis.com",
+        "instance/service-accounts/": f"default/\n{account}/\n",
+        "instance/service-accounts/default/email": account,
         f"instance/service-accounts/{account}/?recursive=true": json.dumps(
-            {"aliases": ["default"], "email": account, "scopes": [SCOPE]}, separators=",:"),
+            {"aliases": ["default"], "email": account, "scopes": [SCOPE]}, separators=",:"
+        ),
     }.items():
         assert run.sh(METADATA + path, check=True).stdout == answer
     for path in ("default/identity?audience=x", "admin@acme.iam.gserviceaccount.com/token"):

@@ -23,8 +23,13 @@ CLUSTER = "eks.cloud.test"
 NAME = r"[\w+=,.@-]"
 TAG = r"[\w .:/=+@-]"
 BOTH_CALLS = {
-    "Action": r"\w+", "Version": "2011-06-15", "RoleArn": r"arn:\S{16,2044}", "RoleSessionName": NAME + "{2,64}",
-    "DurationSeconds": r"\d+", "Policy": r"[ -~]{1,2048}", r"PolicyArns\.member\.([1-9]|10)\.arn": r"arn:\S+",
+    "Action": r"\w+",
+    "Version": "2011-06-15",
+    "RoleArn": r"arn:\S{16,2044}",
+    "RoleSessionName": NAME + "{2,64}",
+    "DurationSeconds": r"\d+",
+    "Policy": r"[ -~]{1,2048}",
+    r"PolicyArns\.member\.([1-9]|10)\.arn": r"arn:\S+",
 }
 PARAMETERS = {
     "AssumeRole": BOTH_CALLS | {
@@ -51,7 +56,9 @@ class Key:
         token = {"AWS_SESSION_TOKEN": self.token} if self.token else {}
         return {"AWS_ACCESS_KEY_ID": self.id, "AWS_SECRET_ACCESS_KEY": self.secret} | token
 
-    def sign(self, stamp: str, service: str, method: str, query: str, headers: dict[str, str], body: bytes) -> str:
+    def sign(
+        self, stamp: str, service: str, method: str, query: str, headers: dict[str, str], body: bytes
+    ) -> str:
         lines = "".join(f"{name}:{headers[name]}\n" for name in sorted(headers))
         whole = [method, "/", query, lines, ";".join(sorted(headers)), hashlib.sha256(body).hexdigest()]
         scope = [stamp[:8], REGION, service, "aws4_request"]
@@ -94,7 +101,9 @@ class Aws:
         assert parts and call.path == "/"
         key = self._key(parts[1], call.headers["X-Amz-Security-Token"])
         signed = {name: ",".join(call.headers.get_all(name, [])) for name in parts[2].split(";")}
-        assert {name.lower() for name in call.headers if name.lower().startswith("x-amz-")} | {"host"} <= set(signed)
+        assert {name.lower() for name in call.headers if name.lower().startswith("x-amz-")} | {"host"} <= set(
+            signed
+        )
         stamp = signed["x-amz-date"]
         fresh = abs(calendar.timegm(time.strptime(stamp, "%Y%m%dT%H%M%SZ")) - call.now) < 300
         # The real one quotes the canonical request too, with the session token in it.
@@ -112,14 +121,19 @@ class Aws:
         else:
             self._caller(call, "sts")
         if action == "GetCallerIdentity":
-            return Response(200, b"<GetCallerIdentityResponse><R><Account>1</Account></R></GetCallerIdentityResponse>")
+            return Response(
+                200, b"<GetCallerIdentityResponse><R><Account>1</Account></R></GetCallerIdentityResponse>"
+            )
 
         rules = PARAMETERS[action].items()
         for name, value in terms.items():
             require(any(re.fullmatch(n, name) and re.fullmatch(v, value, re.ASCII) for n, v in rules),
                     aws_error(400, "ValidationError"))
         life = int(terms.get("DurationSeconds", 3600))
-        require(900 <= life <= 3600 and {"RoleArn", "RoleSessionName"} <= set(terms), aws_error(400, "ValidationError"))
+        require(
+            900 <= life <= 3600 and {"RoleArn", "RoleSessionName"} <= set(terms),
+            aws_error(400, "ValidationError"),
+        )
         require("Statement" in json.loads(terms.get("Policy", '{"Statement": 0}')),
                 aws_error(400, "MalformedPolicyDocument"))
         key = Key(dummy("ASIA"), dummy("session/secret+"), dummy("session/token+") + "==")
@@ -136,7 +150,9 @@ class Aws:
         assert call.headers["X-Amz-Target"] == "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken"
         self.registry_passwords.append(dummy("registry"))
         token = base64.b64encode(f"AWS:{self.registry_passwords[-1]}".encode()).decode()
-        return json_response(200, {"authorizationData": [{"authorizationToken": token, "expiresAt": call.now + 43200}]})
+        return json_response(
+            200, {"authorizationData": [{"authorizationToken": token, "expiresAt": call.now + 43200}]}
+        )
 
     def _kms(self, call: Call) -> Response:
         self._caller(call, "kms")
@@ -147,9 +163,13 @@ class Aws:
                 serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
             return json_response(200, {"PublicKey": base64.b64encode(der).decode()})
         assert (call.headers["X-Amz-Target"], asked["MessageType"]) == ("TrentService.Sign", "DIGEST")
-        scheme = {"RSASSA_PKCS1_V1_5_SHA_256": padding.PKCS1v15(),
-                  "RSASSA_PSS_SHA_256": padding.PSS(padding.MGF1(hashes.SHA256()), 32)}[asked["SigningAlgorithm"]]
-        signature = self.kms_key.sign(base64.b64decode(asked["Message"]), scheme, utils.Prehashed(hashes.SHA256()))
+        scheme = {
+            "RSASSA_PKCS1_V1_5_SHA_256": padding.PKCS1v15(),
+            "RSASSA_PSS_SHA_256": padding.PSS(padding.MGF1(hashes.SHA256()), 32),
+        }[asked["SigningAlgorithm"]]
+        signature = self.kms_key.sign(
+            base64.b64decode(asked["Message"]), scheme, utils.Prehashed(hashes.SHA256())
+        )
         return json_response(200, {"Signature": base64.b64encode(signature).decode()})
 
     def _cluster(self, call: Call) -> Response:

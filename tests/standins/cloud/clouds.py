@@ -19,6 +19,7 @@ from ..wire import Request, Response, json_response
 from .aws import Aws
 from .call import Call, Claims, Refused
 from .entra import Entra
+from .gitlab import GitLab
 from .google import Google
 
 ISSUER = "https://id.cloud.test/stint"
@@ -37,11 +38,14 @@ class Clouds:
         self.ca_file.write_text(self.authority.pem)
         self.site = self.folder / "site"
         self.issuer = ISSUER
-        self.aws, self.google, self.entra = Aws(self.verify), Google(self.verify), Entra(self.verify, self.authority)
+        self.aws = Aws(self.verify)
+        self.google = Google(self.verify)
+        self.entra = Entra(self.verify, self.authority)
+        self.gitlab = GitLab(self.folder)
         self.calls: list[Call] = []
         self.clock_offset = 0
         self._handlers: dict[str, Callable[[Call], Response]] = {
-            **self.aws.handlers, **self.google.handlers, **self.entra.handlers,
+            **self.aws.handlers, **self.google.handlers, **self.entra.handlers, **self.gitlab.handlers,
             "id.cloud.test": self._publish, "127.0.0.1": self._publish}
         self._queued: dict[str, list[Response]] = defaultdict(list)
         self._gates: dict[str, threading.Event] = {}
@@ -62,7 +66,10 @@ class Clouds:
     def network(self) -> dict[str, Any]:
         """For a policy. Every name that the clouds' providers call leads here."""
         names = [host for host in self._handlers if host != "127.0.0.1"]
-        return {"ca_file": self.ca_file, "connect_to": {f"{name}:443": f"127.0.0.1:{self.port}" for name in names}}
+        return {
+            "ca_file": self.ca_file,
+            "connect_to": {f"{name}:443": f"127.0.0.1:{self.port}" for name in names},
+        }
 
     def queue(self, host: str, *responses: Response) -> None:
         """The next requests to a host get these, one each."""
@@ -82,7 +89,8 @@ class Clouds:
             keys = json.loads((self.site / discovery["jwks_uri"].removeprefix(self.issuer + "/")).read_text())
             (key,) = [key for key in keys["keys"] if key["kid"] == jwt.get_unverified_header(token)["kid"]]
             assert discovery["issuer"] == self.issuer and "d" not in key
-            return jwt.decode(token, jwt.PyJWK(key).key, ["RS256"], audience=audience, issuer=self.issuer,
+            library: Any = jwt  # Whether it has types depends on its version.
+            return jwt.decode(token, library.PyJWK(key).key, ["RS256"], audience=audience, issuer=self.issuer,
                               options={"require": ["exp", "iat", "sub"]})
         except (OSError, ValueError, jwt.InvalidTokenError):
             return None
@@ -95,8 +103,14 @@ class Clouds:
         return json_response(200, json.loads(files[call.path].read_text()))
 
     def _answer(self, request: Request) -> Response:
-        call = Call(request.headers["Host"].partition(":")[0], request.method, request.target, request.headers,
-                    b"".join(request.body), time.time() + self.clock_offset)
+        call = Call(
+            request.headers["Host"].partition(":")[0],
+            request.method,
+            request.target,
+            request.headers,
+            b"".join(request.body),
+            time.time() + self.clock_offset,
+        )
         self.calls.append(call)
         if call.host in self._gates:
             self._gates[call.host].wait()

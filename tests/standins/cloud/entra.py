@@ -42,7 +42,11 @@ class Entra:
                                 options={"require": ["exp", "iat", "nbf", "jti"]})
         except jwt.InvalidTokenError:
             raise Refused(entra_error(700027))
-        assert claims["sub"] == CLIENT and claims["exp"] - claims["nbf"] <= 600 and claims["jti"] not in self._seen
+        assert (
+            claims["sub"] == CLIENT
+            and claims["exp"] - claims["nbf"] <= 600
+            and claims["jti"] not in self._seen
+        )
         self._seen.add(claims["jti"])
 
     def _login(self, call: Call) -> Response:

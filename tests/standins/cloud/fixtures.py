@@ -15,10 +15,14 @@ from .entra import CLIENT, TENANT
 
 ROLE = "arn:aws:iam::123456789012:role/agent"
 
-# No client may look for a real metadata server or report home, least of all in a control.
+# No client may look for a real metadata server, or report home.
 OFFLINE = {
-    "AWS_EC2_METADATA_DISABLED": "true", "AWS_CLI_AUTO_PROMPT": "off", "AWS_PAGER": "", "AWS_MAX_ATTEMPTS": "1",
-    "AZURE_CORE_COLLECT_TELEMETRY": "no", "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CLI_AUTO_PROMPT": "off",
+    "AWS_PAGER": "",
+    "AWS_MAX_ATTEMPTS": "1",
+    "AZURE_CORE_COLLECT_TELEMETRY": "no",
+    "CLOUDSDK_CORE_DISABLE_USAGE_REPORTING": "true",
 }
 
 
@@ -39,14 +43,20 @@ class Lending:
         world.policy(network=clouds.network, sandbox={"set_env": OFFLINE}, grants=[])
 
     def add(self, name: str, settings: Mapping[str, Any], grant: Mapping[str, Any] | None) -> None:
-        grants = [g for g in json.loads(self.world.policy_file.read_text())["grants"] if g["provider"] != name]
+        grants = [
+            g for g in json.loads(self.world.policy_file.read_text())["grants"] if g["provider"] != name
+        ]
         if grant is not None:
             grants.append(_given({"provider": name, "repos": ["forge.test/acme/*"], **grant}))
         self.world.policy(providers={name: _given(settings)}, grants=grants)
 
     def aws(self, settings: Mapping[str, Any] | None = None, name: str = "dev", **grant: Any) -> None:
         self.world.env |= self.clouds.aws.user.variables
-        self.add(name, {"type": "aws", "role_arn": ROLE, "region": REGION, "source": "env", **(settings or {})}, grant)
+        self.add(
+            name,
+            {"type": "aws", "role_arn": ROLE, "region": REGION, "source": "env", **(settings or {})},
+            grant,
+        )
 
     def gcp(self, settings: Mapping[str, Any] | None = None, name: str = "google", **grant: Any) -> None:
         key = self.world.write("keys/google.json", self.clouds.google.key_file, 0o600)
@@ -55,9 +65,18 @@ class Lending:
 
     def azure(self, settings: Mapping[str, Any] | None = None, **grant: Any) -> None:
         certificate = self.world.write("keys/azure.crt", self.clouds.entra.certificate)
-        self.add("entra", {"type": "azure", "tenant_id": TENANT, "client_id": CLIENT, "key": f"file:{self.key_file}",
-                           "certificate": f"file:{certificate}", **(settings or {})},
-                 {"resources": ["https://storage.azure.com"], **grant})
+        self.add(
+            "entra",
+            {
+                "type": "azure",
+                "tenant_id": TENANT,
+                "client_id": CLIENT,
+                "key": f"file:{self.key_file}",
+                "certificate": f"file:{certificate}",
+                **(settings or {}),
+            },
+            {"resources": ["https://storage.azure.com"], **grant},
+        )
 
     def oidc(self, settings: Mapping[str, Any] | None = None, **grant: Any) -> None:
         """With no keys for a grant, there is none."""

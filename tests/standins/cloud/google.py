@@ -47,7 +47,9 @@ class Google:
 
     def _new_source(self) -> Response:
         self.sources.append(dummy("ya29.source"))
-        return json_response(200, {"access_token": self.sources[-1], "expires_in": 3599, "token_type": "Bearer"})
+        return json_response(
+            200, {"access_token": self.sources[-1], "expires_in": 3599, "token_type": "Bearer"}
+        )
 
     def _oauth(self, call: Call) -> Response:
         form = call.form()
@@ -63,7 +65,10 @@ class Google:
 
     def _exchange(self, call: Call) -> Response:
         form = call.form()
-        assert call.path == "/v1/token" and form["grant_type"] == "urn:ietf:params:oauth:grant-type:token-exchange"
+        assert (
+            call.path == "/v1/token"
+            and form["grant_type"] == "urn:ietf:params:oauth:grant-type:token-exchange"
+        )
         assert form["requested_token_type"] == TOKEN_TYPE + "access_token"
         if form["subject_token_type"] == TOKEN_TYPE + "jwt":
             require(form["audience"] == POOL and form["scope"] == SCOPE, google_error(400, "invalid_target"))

@@ -28,13 +28,20 @@ class Minio:
         for name, pem in zip(["public.crt", "private.key"], authority.issue(HOST, "127.0.0.1")):
             (folder / "certs" / name).write_text(pem)
         self._argv = [str(program), "server", "--address", "127.0.0.1:0", "--certs-dir", "certs", "data"]
-        self._env = {"HOME": str(folder), "MINIO_ROOT_USER": self.root.id, "MINIO_ROOT_PASSWORD": self.root.secret,
-                     "MINIO_REGION": REGION, **OFFLINE, **(settings or {})}
+        self._env = {
+            "HOME": str(folder),
+            "MINIO_ROOT_USER": self.root.id,
+            "MINIO_ROOT_PASSWORD": self.root.secret,
+            "MINIO_REGION": REGION,
+            **OFFLINE,
+            **(settings or {}),
+        }
 
     def __enter__(self) -> "Minio":
         with open(self._folder / "log", "w") as log:
-            self._process = subprocess.Popen(self._argv, cwd=self._folder, env=self._env, stdin=subprocess.DEVNULL,
-                                             stdout=log, stderr=log)
+            self._process = subprocess.Popen(
+                self._argv, cwd=self._folder, env=self._env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
         try:
             self.port = int(self.logged(r"API: https://127\.0\.0\.1:(\d+)"))
         except BaseException:
@@ -58,8 +65,31 @@ class Minio:
     def as_root(self, method: str, path: str, body: str = "") -> str:
         """An S3 request that must succeed."""
         return subprocess.run(
-            ["curl", "-sS", "--fail-with-body", "--retry", "9", "--noproxy", "*", "--cacert", str(self._ca_file),
-             "--aws-sigv4", f"aws:amz:{REGION}:s3", "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-K", "-",
-             "-X", method, "--data-raw", body, f"https://127.0.0.1:{self.port}/{path}"],
-            input=f'user = "{self.root.id}:{self.root.secret}"', env={"PATH": "/usr/bin"}, text=True,
-            stdout=subprocess.PIPE, check=True).stdout
+            [
+                "curl",
+                "-sS",
+                "--fail-with-body",
+                "--retry",
+                "9",
+                "--noproxy",
+                "*",
+                "--cacert",
+                str(self._ca_file),
+                "--aws-sigv4",
+                f"aws:amz:{REGION}:s3",
+                "-H",
+                "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+                "-K",
+                "-",
+                "-X",
+                method,
+                "--data-raw",
+                body,
+                f"https://127.0.0.1:{self.port}/{path}",
+            ],
+            input=f'user = "{self.root.id}:{self.root.secret}"',
+            env={"PATH": "/usr/bin"},
+            text=True,
+            stdout=subprocess.PIPE,
+            check=True,
+        ).stdout

@@ -18,6 +18,8 @@ START_TEST(gives_leaves_under_their_parents)
 }
 END_TEST
 
+#define NEST(inner) "<a><a><a><a>" inner "</a></a></a></a>"
+
 static const char *const refused[] = {
     "",
     "{}",
@@ -26,8 +28,7 @@ static const char *const refused[] = {
     "<R><K>&unknown;</K></R>",
     "<!DOCTYPE R><R><K>a</K></R>",
     "<!DOCTYPE R [<!ENTITY e 'a'>]><R><K>&e;</K></R>",
-    "<a><a><a><a><a><a><a><a><a><a><a><a><a><a><a><a><a/></a></a></a></a></a></a></a></a></a></a></a></a></"
-    "a></a></a></a>",
+    NEST(NEST(NEST(NEST("<a/>")))),
 };
 
 START_TEST(refuses_what_is_doubtful)
