@@ -1,6 +1,7 @@
 #include "broker/gateway_host.h"
 
 #include "common/channel.h"
+#include "common/policy/loans.h"
 #include "common/process.h"
 #include "common/text.h"
 
@@ -56,12 +57,30 @@ static void on_message(void *data, json_t *message)
     }
 }
 
+static json_t *delivered_loans(const json_t *brief)
+{
+    const json_t *providers = json_object_get(json_object_get(brief, "policy"), "providers");
+    json_t *loans = json_object_get(brief, "loans");
+    json_t *delivered = json_array();
+    for (size_t i = 0; i < json_array_size(loans); i++) {
+        json_t *loan = json_array_get(loans, i);
+        if (!json_text_at(loan, "stand_in"))
+            continue;
+        const char *forge = provider_forge_host(json_object_get(providers, json_text_at(loan, "provider")));
+        json_t *copy = json_copy(loan);
+        json_object_update_new(copy, json_pack("{sI ss*}", "index", (json_int_t)i, "forge", forge));
+        json_array_append_new(delivered, copy);
+    }
+    return delivered;
+}
+
 static int write_settings(const struct gateway_host *host)
 {
     const json_t *brief = host->broker->brief;
     json_auto_t *settings = json_pack("{sO sO* sO sO}", "run", json_object_get(brief, "run"), "owner",
                                       json_object_get(json_object_get(brief, "policy"), "owner"), "network",
                                       json_object_get(brief, "network"), "listeners", host->listeners);
+    json_object_set_new(settings, "loans", delivered_loans(brief));
     AUTO_BUF struct buf text = BUF(CHANNEL_SETTINGS_MAX);
     return json_add_line(&text, settings) < 0 ? -1 : memory_file("settings", text.data, text.len);
 }

@@ -1,5 +1,7 @@
 /* Everything that the gateway may ask of the broker. */
+#include "broker/branches.h"
 #include "broker/gateway_host.h"
+#include "broker/signer.h"
 #include "broker/worker.h"
 #include "common/network.h"
 #include "common/text.h"
@@ -104,7 +106,7 @@ static void resolve(struct gateway_host *host, json_t *request)
 
 static void record(struct gateway_host *host, json_t *request)
 {
-    static const char *const events[] = {"egress", NULL};
+    static const char *const events[] = {"egress", "api", NULL};
     const char *event = json_text_at(request, "event");
     json_t *fields = json_object_get(request, "fields");
     struct error error = {"the gateway cannot record that"};
@@ -121,12 +123,132 @@ static void record(struct gateway_host *host, json_t *request)
         reply(host, request, json_object());
 }
 
+/* Unlike other records, these are never dropped: what cannot be recorded does not happen. */
+static void record_writes(struct gateway_host *host, json_t *request)
+{
+    static const char *const events[] = {"push", "api", NULL};
+    struct ledger *ledger = &host->broker->ledger;
+    const char *event = json_text_at(request, "event");
+    json_t *records = json_object_get(request, "records");
+    struct error error = {"this run has used up its share of the log; start a new run"};
+    bool recorded = text_in(event, events) &&
+                    ledger->sandbox_records + json_array_size(records) <= LEDGER_SANDBOX_RECORDS_MAX;
+    JSON_EACH (fields, records)
+        recorded = recorded && json_is_object(fields) &&
+                   ledger_note(ledger, event, json_incref(fields), &error) == 0;
+    if (recorded)
+        reply(host, request, json_object());
+    else
+        refuse(host, request, error.text);
+}
+
+static void certify(struct gateway_host *host, json_t *request)
+{
+    const json_t *network = json_object_get(host->broker->brief, "network");
+    const char *text = json_text_or(request, "target", "");
+    struct endpoint target;
+    struct error error = {"the gateway asked for a certificate for a host that this run does not judge"};
+    bool judged = endpoint_parse(text, strlen(text), &target) == 0 && network_allowed_by(network, &target) &&
+                  network_judges(network, &target);
+    json_t *pem = judged ? signer_issue(json_text_or(network, "authority", ""), &target, &error) : NULL;
+    if (pem) {
+        reply(host, request, pem);
+        return;
+    }
+    /* Its client sees only a reset. */
+    say("%s", error.text);
+    refuse(host, request, error.text);
+}
+
+/* The loan that a request names, if it is one that the gateway delivers. Otherwise this refuses the request.
+ */
+static const json_t *named_loan(struct gateway_host *host, const json_t *request)
+{
+    const json_t *loan = json_array_get(json_object_get(host->broker->brief, "loans"),
+                                        (size_t)json_number_at(request, "loan"));
+    if (json_text_at(loan, "stand_in"))
+        return loan;
+    refuse(host, request, "the gateway delivers no such loan");
+    return NULL;
+}
+
+static size_t slot_for(const json_t *loan, const json_t *request)
+{
+    bool reads = !json_flag_at(request, "write") && json_object_get(loan, "reader");
+    return (size_t)(reads ? json_number_at(loan, "reader") : json_number_at(request, "loan"));
+}
+
+struct borrowing {
+    struct gateway_host *host;
+    unsigned generation;
+    json_t *request;
+};
+
+static void on_borrowed(void *data, const struct lease *lease, const char *refusal)
+{
+    AUTO_FREE struct borrowing *borrowing = data;
+    json_auto_t *request = borrowing->request;
+    if (borrowing->generation != borrowing->host->starts)
+        return;
+    json_t *fields = lease ? json_pack("{ss ss*}", "secret", lease->credential.secret.data, "username",
+                                       lease->credential.username)
+                           : NULL;
+    if (fields)
+        reply(borrowing->host, request, fields);
+    else
+        refuse(borrowing->host, request, lease ? "the secret is not UTF-8 text; replace it" : refusal);
+}
+
+static void borrow(struct gateway_host *host, json_t *request)
+{
+    const json_t *loan = named_loan(host, request);
+    if (!loan)
+        return;
+    struct borrowing *borrowing = xcalloc(1, sizeof(*borrowing));
+    *borrowing =
+        (struct borrowing){.host = host, .generation = host->starts, .request = json_incref(request)};
+    lender_borrow(
+        host->broker->lender, slot_for(loan, request),
+        json_pack("{ss sO}", "via", "gateway", "user", json_object_get(host->broker->brief, "user")),
+        on_borrowed, borrowing);
+}
+
+static void rejected(struct gateway_host *host, json_t *request)
+{
+    const json_t *loan = named_loan(host, request);
+    if (loan)
+        lender_rejected(host->broker->lender, slot_for(loan, request), json_text_or(request, "secret", ""));
+}
+
+static void owned(struct gateway_host *host, json_t *request)
+{
+    const json_t *loan = named_loan(host, request);
+    struct error error;
+    json_t *refs = loan ? branches_owned(json_text_at(host->broker->brief, "state"), loan,
+                                         json_object_get(request, "refs"), &error)
+                        : NULL;
+    if (refs)
+        reply(host, request, json_pack("{so}", "owned", refs));
+    else if (loan)
+        refuse(host, request, error.text);
+}
+
+static void pushed(struct gateway_host *host, json_t *request)
+{
+    const json_t *loan = named_loan(host, request);
+    struct error error;
+    if (loan && branches_pushed(json_text_at(host->broker->brief, "state"), loan,
+                                json_object_get(request, "updates"), &error) < 0)
+        say("%s; the branches just pushed cannot be rewritten from here", error.text);
+}
+
 static const struct {
     const char *name;
     void (*handle)(struct gateway_host *host, json_t *request);
 } operations[] = {
-    {"resolve", resolve},
-    {"record", record},
+    {"resolve", resolve}, {"record", record}, {"record_writes", record_writes},
+    {"certify", certify}, {"borrow", borrow}, {"rejected", rejected},
+    {"owned", owned},     {"pushed", pushed},
 };
 
 void gateway_answer(struct gateway_host *host, json_t *message)

@@ -56,6 +56,14 @@ static void on_borrowed(void *data, const struct lease *lease, const char *refus
     desk_reply(data, &fields);
 }
 
+static void reply_with_stand_in(struct client *client, const json_t *loan)
+{
+    AUTO_BUF struct buf fields = BUF(WIRE_MESSAGE_MAX);
+    wire_add(&fields, "username", "x-access-token");
+    wire_add(&fields, "password", json_text_at(loan, "stand_in"));
+    desk_reply(client, &fields);
+}
+
 void git_credential_get(struct client *client, const struct desk_request *request)
 {
     struct broker *broker = client->broker;
@@ -65,7 +73,14 @@ void git_credential_get(struct client *client, const struct desk_request *reques
     struct error error;
     bool named = requested_repo(request, &repo, &error) == 0;
     int index = named ? find_loan(broker->brief, &repo) : -1;
-    if (index >= 0) {
+    const json_t *loan =
+        index < 0 ? NULL : json_array_get(json_object_get(broker->brief, "loans"), (size_t)index);
+    if (loan && !text_equal(json_text_at(loan, "deliver"), "token")) {
+        json_decref(requester);
+        reply_with_stand_in(client, loan);
+        return;
+    }
+    if (loan) {
         lender_borrow(broker->lender, (size_t)index, requester, on_borrowed, client);
         return;
     }

@@ -1,6 +1,7 @@
 /* stint-broker: everything that needs keys, libcurl or OpenSSL. `stint` starts it; people do not. */
 #include "broker/broker.h"
 #include "broker/oidc_publish.h"
+#include "broker/signer.h"
 #include "common/text.h"
 
 #include <signal.h>
@@ -13,6 +14,7 @@ static const struct {
     {"run", command_serve_run},
     {"key", command_key},
     {"check", command_check},
+    {"authority", command_authority},
     {"oidc", command_oidc_publish},
 };
 

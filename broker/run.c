@@ -5,6 +5,7 @@
 #include "broker/worker.h"
 #include "common/brief.h"
 #include "common/outstanding.h"
+#include "common/policy/loans.h"
 #include "common/text.h"
 
 #include <fcntl.h>
@@ -79,6 +80,7 @@ static int start(struct run *run, struct error *error)
     if (!broker->brief)
         return fail(error, "this command is for `stint run` to start; see `stint --help`");
     close(BROKER_FD_BRIEF);
+    loans_add_readers(json_object_get(broker->brief, "loans"));
     broker->ledger.audit =
         (struct audit){json_text_at(broker->brief, "audit"), json_text_at(broker->brief, "run")};
     run->gateway = (struct gateway_host){.broker = broker, .listeners = json_array()};

@@ -5,6 +5,7 @@
 struct span {
     struct bufferevent *from;
     struct bufferevent *to;
+    struct mask mask;
     bool input_ended;
     bool ended;
 };
@@ -24,13 +25,17 @@ static void bridge_close(struct bridge *bridge, bool broken)
     }
     conn_close(&bridge->out.to);
     client_close(bridge->client);
+    mask_clear(&bridge->back.mask);
     event_free(bridge->quiet);
     free(bridge);
 }
 
 static void carry(struct span *span)
 {
-    buffer_move(bufferevent_get_output(span->to), bufferevent_get_input(span->from));
+    struct evbuffer *ready = evbuffer_new();
+    mask_move(&span->mask, ready, bufferevent_get_input(span->from), span->input_ended);
+    buffer_move(bufferevent_get_output(span->to), ready);
+    evbuffer_free(ready);
     conn_set_reading(span->from, !span->input_ended && conn_unsent(span->to) < CONN_FULL);
     if (span->input_ended && !span->ended && conn_unsent(span->to) == 0) {
         conn_end(span->to);
@@ -65,12 +70,13 @@ static void on_quiet(UNUSED int fd, UNUSED short what, void *bridge)
     bridge_close(bridge, true);
 }
 
-void bridge_start(struct client *client, struct bufferevent *server)
+void bridge_start(struct client *client, struct bufferevent *server, struct mask *mask)
 {
     struct bridge *bridge = xcalloc(1, sizeof(*bridge));
     bridge->client = client;
     bridge->out = (struct span){.from = client->conn, .to = server};
-    bridge->back = (struct span){.from = server, .to = client->conn};
+    bridge->back = (struct span){.from = server, .to = client->conn, .mask = *mask};
+    *mask = (struct mask){0};
     bridge->quiet = evtimer_new(client->gateway->events, on_quiet, bridge);
     bufferevent_setcb(client->conn, on_progress, on_progress, on_end, bridge);
     bufferevent_setcb(server, on_progress, on_progress, on_end, bridge);

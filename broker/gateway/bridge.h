@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/gateway/client.h"
+#include "broker/gateway/mask.h"
 
-/* Takes both. */
-void bridge_start(struct client *client, struct bufferevent *server);
+/* Takes both, and the contents of the mask, which applies to what the server sends. */
+void bridge_start(struct client *client, struct bufferevent *server, struct mask *mask);

@@ -34,7 +34,8 @@ static _Noreturn void broken(const char *how)
 static void answer(struct channel *channel, struct asked *asked, const json_t *reply)
 {
     TAILQ_REMOVE(&channel->unanswered, asked, link);
-    asked->on_reply(asked->context, reply);
+    if (asked->on_reply)
+        asked->on_reply(asked->context, reply);
     free(asked);
 }
 
@@ -99,6 +100,14 @@ void channel_ask(struct channel *channel, json_t *request, channel_message_fn *o
     TAILQ_INSERT_TAIL(&channel->unanswered, asked, link);
     json_object_set_new(request, "id", json_integer(asked->id));
     channel_send(channel, request);
+}
+
+void channel_forget(struct channel *channel, const void *context)
+{
+    struct asked *asked = NULL;
+    TAILQ_FOREACH (asked, &channel->unanswered, link)
+        if (asked->context == context)
+            asked->on_reply = NULL;
 }
 
 void channel_reply(struct channel *channel, const json_t *request, const char *error)

@@ -11,6 +11,8 @@ struct channel *channel_new(struct event_base *events, int fd, channel_message_f
 void channel_send(struct channel *channel, json_t *message);
 /* Takes the request. `on_reply` is called once, later, and with an "error" if the run ends first. */
 void channel_ask(struct channel *channel, json_t *request, channel_message_fn *on_reply, void *context);
+/* Drops what was asked with this context: its `on_reply` is not called. */
+void channel_forget(struct channel *channel, const void *context);
 /* Replies to a request, if it asked for that. `error` is NULL for success. */
 void channel_reply(struct channel *channel, const json_t *request, const char *error);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/futex.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <seccomp.h>
@@ -54,6 +55,8 @@ static const struct {
     {SCMP_SYS(fcntl), 1, {IS(1, F_GETFL)}},
     {SCMP_SYS(fcntl), 2, {IS(1, F_SETFL), LACKS(2, O_ASYNC)}},
     {SCMP_SYS(fcntl), 1, {IS(1, F_SETPIPE_SZ)}},
+    /* pthread_once, on which OpenSSL relies, wakes any waiters. */
+    {SCMP_SYS(futex), 1, {IS(1, FUTEX_WAKE_PRIVATE)}},
     {SCMP_SYS(mmap), 1, {LACKS(2, PROT_EXEC)}},
     {SCMP_SYS(mprotect), 1, {LACKS(2, PROT_EXEC)}},
     {SCMP_SYS(madvise), 1, {IS(2, MADV_DONTNEED)}},

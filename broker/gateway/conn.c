@@ -1,7 +1,10 @@
 #include "broker/gateway/conn.h"
 
 #include <errno.h>
+#include <event2/bufferevent_ssl.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -32,6 +35,9 @@ void conn_spoil(struct bufferevent *conn)
 
 void conn_end(struct bufferevent *conn)
 {
+    SSL *ssl = bufferevent_openssl_get_ssl(conn);
+    if (ssl && SSL_shutdown(ssl) < 0)
+        ERR_clear_error();
     (void)shutdown(bufferevent_getfd(conn), SHUT_WR);
 }
 

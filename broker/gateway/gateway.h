@@ -28,4 +28,11 @@ struct gateway {
     struct opener *opener;
     struct records *records;
     json_t *direct_ports; /* The ports that have a direct listener. */
+
+    /* For judged hosts. */
+    struct tls *tls;
+    json_t *loans;     /* See common/channel.h. */
+    json_t *nodes;     /* See broker/forge/graphql_rules.h. */
+    json_t *transfers; /* The LFS transfers that forges have named. */
+    size_t held;       /* Bytes of bodies that wait in memory. */
 };

@@ -50,6 +50,17 @@ void http_write_end(struct evbuffer *output, enum http_framing framing)
         evbuffer_add_printf(output, "0\r\n\r\n");
 }
 
+void http_write_answer(struct evbuffer *output, const struct http_head *request, enum http_status status,
+                       const char *type, const struct buf *body)
+{
+    evbuffer_add_printf(output, "HTTP/1.1 %d %s (from stint)\r\nContent-Type: %s\r\n", (int)status,
+                        http_status_str(status), type);
+    write_fields(output, &(struct http_head){
+                             .framing = HTTP_SIZED, .length = body->len, .keep_alive = request->keep_alive});
+    if (request->method != HTTP_HEAD)
+        evbuffer_add(output, buf_text(body), body->len);
+}
+
 void http_write_refusal(struct evbuffer *output, const struct refusal *refusal)
 {
     /* After a failed CONNECT, most clients show the status line alone. */

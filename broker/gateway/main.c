@@ -8,6 +8,7 @@
 #include "broker/gateway/opener.h"
 #include "broker/gateway/record.h"
 #include "broker/gateway/resolver.h"
+#include "broker/gateway/tls.h"
 #include "common/io.h"
 #include "common/text.h"
 
@@ -101,6 +102,11 @@ static int set_up(struct gateway *gateway, json_t *settings, struct error *error
     gateway->records = records_new(gateway->channel);
     gateway->names = names_new();
     gateway->direct_ports = json_array();
+    gateway->loans = json_object_get(settings, "loans");
+    gateway->nodes = json_object();
+    gateway->transfers = json_object();
+    if (json_object_get(gateway->network, "roots") && !(gateway->tls = tls_new(gateway->network, error)))
+        return -1;
 
     int fd = GATEWAY_FD_LISTENERS;
     JSON_EACH (listener, json_object_get(settings, "listeners"))

@@ -1,9 +1,10 @@
 # http-parser has no pkg-config file on Debian.
 http_parser = cc.find_library('http_parser', has_headers: ['http_parser.h'])
-gateway_libraries = [common, libevent, seccomp, http_parser]
+gateway_libraries = [policy, libevent, dependency('libevent_openssl'), openssl, dependency('zlib'), seccomp, http_parser]
 
 gateway_lib = static_library(
   'gateway',
+  forge_sources,
   files(
     'allow.c',
     'bridge.c',
@@ -14,11 +15,21 @@ gateway_lib = static_library(
     'decide.c',
     'dial.c',
     'dns.c',
+    'errand.c',
+    'exchange.c',
+    'exchange_reply.c',
     'http_head.c',
     'http_read.c',
     'http_write.c',
+    'intercept.c',
+    'judge_api.c',
+    'judge_forge.c',
+    'judge_host.c',
+    'judge_lfs.c',
+    'judge_push.c',
     'listener.c',
     'lookup.c',
+    'mask.c',
     'names.c',
     'opener.c',
     'proxy.c',
@@ -29,8 +40,11 @@ gateway_lib = static_library(
     'relay.c',
     'resolver.c',
     'route.c',
+    'screen.c',
+    'secure_dial.c',
     'stream.c',
     'target.c',
+    'tls.c',
     'tunnel.c',
     'upstream.c',
   ),

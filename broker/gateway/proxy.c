@@ -3,9 +3,11 @@
 #include "broker/gateway/decide.h"
 #include "broker/gateway/dial.h"
 #include "broker/gateway/relay.h"
+#include "broker/gateway/screen.h"
 #include "broker/gateway/stream.h"
 #include "broker/gateway/target.h"
 #include "broker/gateway/upstream.h"
+#include "common/network.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,12 +44,31 @@ static void address_to_upstream(struct proxy *proxy, const struct route *route)
     proxy->sent_login = upstream_add_login(route, proxy->request);
 }
 
+/* No credential travels in the clear, so plain HTTP to a judged host is only for reading. */
+static int screen_plain(struct proxy *proxy, struct refusal *refusal)
+{
+    struct gateway *gateway = proxy->gateway;
+    if (!network_judges(gateway->network, &proxy->target))
+        return 0;
+    CLEANUP(url_clear) struct url url = {0};
+    struct error why;
+    const char *rule = screen_url(proxy->request, &url, &why);
+    if (!rule)
+        rule = screen_read(gateway->network, &proxy->target, proxy->request, &url, &why);
+    screen_fields(proxy->request, NULL);
+    if (!rule)
+        return 0;
+    request_deny(gateway, &proxy->target, proxy->request, NULL, rule, why.text);
+    return refuse(refusal, HTTP_STATUS_FORBIDDEN, "refused by rule %s: %s.", rule, why.text);
+}
+
 static void on_decided(void *context, const struct route *route, const struct refusal *refusal)
 {
     struct proxy *proxy = context;
     proxy->decision = NULL;
-    if (!route) {
-        relay_refuse(proxy->relay, refusal);
+    struct refusal screened;
+    if (!route || screen_plain(proxy, &screened) < 0) {
+        relay_refuse(proxy->relay, route ? &screened : refusal);
         return;
     }
     if (route->kind == ROUTE_PROXY)

@@ -14,6 +14,8 @@ struct records {
     struct channel *channel;
     struct quota denials;
     struct quota egress;
+    struct quota refused_requests;
+    struct quota reads;
 };
 
 struct records *records_new(struct channel *channel)
@@ -22,6 +24,9 @@ struct records *records_new(struct channel *channel)
     records->channel = channel;
     records->denials = (struct quota){.event = "deny", .max = RECORD_DENIALS_MAX, .seen = json_object()};
     records->egress = (struct quota){.event = "egress", .max = RECORD_EGRESS_MAX, .seen = json_object()};
+    records->refused_requests =
+        (struct quota){.event = "deny", .max = RECORD_REQUESTS_MAX, .seen = json_object()};
+    records->reads = (struct quota){.event = "api", .max = RECORD_REQUESTS_MAX, .seen = json_object()};
     return records;
 }
 
@@ -49,6 +54,16 @@ void record_denial(struct records *records, json_t *fields)
     record_once(records, &records->denials, fields);
 }
 
+void record_refused_request(struct records *records, json_t *fields)
+{
+    record_once(records, &records->refused_requests, fields);
+}
+
+void record_read(struct records *records, json_t *fields)
+{
+    record_once(records, &records->reads, fields);
+}
+
 void record_egress(struct records *records, const struct endpoint *target, const char *rule)
 {
     struct endpoint_text name = endpoint_format(target, 0);
@@ -68,4 +83,6 @@ void records_finish(struct records *records)
 {
     record_dropped(records, &records->denials);
     record_dropped(records, &records->egress);
+    record_dropped(records, &records->refused_requests);
+    record_dropped(records, &records->reads);
 }

@@ -10,6 +10,7 @@ enum phase {
     READING,   /* A request's head. */
     GATHERING, /* The start of its body, for the judge. */
     JUDGING,
+    DISCARDING, /* The rest of the body, before the judge's own answer. */
     FORWARDING, /* The request goes out, and the reply's head has yet to come. */
     REPLYING,   /* The reply comes back. The request may still be going out. */
     OVER,
@@ -36,6 +37,10 @@ struct relay {
     struct http_reader reply;
     bool reply_until_close; /* As the server sends it. */
     bool server_stays;
+
+    struct mask mask;
+    struct evbuffer *filtered; /* The reply's body, between the filter and the mask. */
+    struct evbuffer *ready;    /* After the mask; or the judge's own answer. */
 };
 
 static struct evbuffer *from_client(const struct relay *relay)
@@ -83,6 +88,8 @@ static void await_request(struct relay *relay)
 {
     http_expect_request(&relay->request);
     http_reader_clear(&relay->reply);
+    mask_clear(&relay->mask);
+    relay->body_wanted = 0;
     timer_start(relay->timer, relay->patience->idle);
     enter(relay, READING);
 }
@@ -116,11 +123,31 @@ static int read_request_body(struct relay *relay)
     return relay->phase == OVER ? -1 : 0;
 }
 
+static bool expects_continue(const struct relay *relay)
+{
+    return http_head_lists(&relay->request.head, "Expect", "100-continue") &&
+           !relay->request.head.version_1_0;
+}
+
 static void gather_body(struct relay *relay)
 {
     if (read_request_body(relay) == 0 && (relay->request.stage == HTTP_COMPLETE ||
                                           evbuffer_get_length(relay->request.body) >= relay->body_wanted))
         ask_judge(relay);
+}
+
+static void discard_body(struct relay *relay)
+{
+    if (conn_unsent(relay->client->conn) >= CONN_FULL || read_request_body(relay) < 0)
+        return;
+    evbuffer_drain(relay->request.body, evbuffer_get_length(relay->request.body));
+    if (relay->request.stage != HTTP_COMPLETE && !expects_continue(relay))
+        return;
+    buffer_move(to_client(relay), relay->ready);
+    if (relay->request.head.keep_alive)
+        await_request(relay);
+    else
+        client_finish(relay_release(relay));
 }
 
 static void send_request_body(struct relay *relay)
@@ -142,7 +169,7 @@ static void switch_protocols(struct relay *relay)
     }
     http_write_reply(to_client(relay), &relay->reply.head);
     struct client *client = relay_release(relay);
-    bridge_start(client, TAKE(relay->server));
+    bridge_start(client, TAKE(relay->server), &relay->mask);
 }
 
 static void pass_interim_reply(struct relay *relay)
@@ -177,6 +204,7 @@ static void pass_final_reply(struct relay *relay, bool with_body)
 static void pass_reply_head(struct relay *relay)
 {
     struct http_head *reply = &relay->reply.head;
+    mask_head(&relay->mask, reply);
     if (reply->status < HTTP_STATUS_OK && reply->status != HTTP_STATUS_SWITCHING_PROTOCOLS) {
         pass_interim_reply(relay);
         return;
@@ -221,8 +249,17 @@ static void pass_reply_body(struct relay *relay)
         relay_refuse(relay, &refusal);
         return;
     }
-    http_write_body(to_client(relay), relay->reply.head.framing, relay->reply.body);
-    if (relay->reply.stage == HTTP_COMPLETE || (relay->reply_until_close && relay->server_ended_cleanly))
+    bool last =
+        relay->reply.stage == HTTP_COMPLETE || (relay->reply_until_close && relay->server_ended_cleanly);
+    if (relay->judge->filter
+            ? relay->judge->filter(relay->context, relay->filtered, relay->reply.body, last) < 0
+            : evbuffer_add_buffer(relay->filtered, relay->reply.body) < 0) {
+        give_up(relay, HTTP_STATUS_BAD_GATEWAY, "the server's reply is not what was asked for.");
+        return;
+    }
+    mask_move(&relay->mask, relay->ready, relay->filtered, last);
+    http_write_body(to_client(relay), relay->reply.head.framing, relay->ready);
+    if (last)
         end_exchange(relay);
     else if (relay->server_ended)
         give_up(relay, HTTP_STATUS_BAD_GATEWAY, "the server hung up in the middle of its reply.");
@@ -236,7 +273,7 @@ static bool exchanging(const struct relay *relay)
 /* Whether nothing moves until the client sends more of its body. */
 static bool waits_for_body(const struct relay *relay)
 {
-    return relay->phase == GATHERING ||
+    return relay->phase == GATHERING || relay->phase == DISCARDING ||
            (relay->phase == FORWARDING && !relay->request_sent && conn_unsent(relay->server) == 0);
 }
 
@@ -260,6 +297,9 @@ static void relay_free(struct relay *relay)
     conn_close(&relay->server);
     http_reader_clear(&relay->request);
     http_reader_clear(&relay->reply);
+    mask_clear(&relay->mask);
+    evbuffer_free(relay->filtered);
+    evbuffer_free(relay->ready);
     event_free(relay->wake);
     event_free(relay->timer);
     free(relay);
@@ -276,6 +316,8 @@ static void advance(struct relay *relay)
         read_request_head(relay);
     else if (relay->phase == GATHERING)
         gather_body(relay);
+    else if (relay->phase == DISCARDING)
+        discard_body(relay);
     if (exchanging(relay))
         send_request_body(relay);
     if (relay->phase == FORWARDING && conn_unsent(relay->client->conn) < CONN_FULL)
@@ -338,6 +380,8 @@ void relay_start(struct client *client, const struct relay_judge *judge, void *c
     relay->patience = &client->gateway->patience;
     relay->judge = judge;
     relay->context = context;
+    relay->filtered = evbuffer_new();
+    relay->ready = evbuffer_new();
     relay->wake = evtimer_new(client->gateway->events, on_wake, relay);
     relay->timer = evtimer_new(client->gateway->events, on_overdue, relay);
     bufferevent_setcb(client->conn, on_progress, on_progress, on_client_end, relay);
@@ -346,7 +390,7 @@ void relay_start(struct client *client, const struct relay_judge *judge, void *c
 
 void relay_want_body(struct relay *relay, size_t len)
 {
-    if (http_head_lists(&relay->request.head, "Expect", "100-continue") && !relay->request.head.version_1_0)
+    if (expects_continue(relay))
         evbuffer_add_printf(to_client(relay), "HTTP/1.1 100 Continue\r\n\r\n");
     http_head_remove(&relay->request.head, "Expect");
     relay->body_wanted = len;
@@ -357,6 +401,25 @@ struct evbuffer *relay_body(const struct relay *relay, bool *complete)
 {
     *complete = relay->request.stage == HTTP_COMPLETE;
     return relay->request.body;
+}
+
+bool relay_asks_again(const struct relay *relay)
+{
+    return relay->body_wanted > 0;
+}
+
+struct mask *relay_mask(struct relay *relay)
+{
+    return &relay->mask;
+}
+
+void relay_answer(struct relay *relay, enum http_status status, const char *type, const struct buf *body)
+{
+    /* A client that waits to be told to go on sends no body, so its next request could not be found. */
+    if (expects_continue(relay))
+        relay->request.head.keep_alive = false;
+    http_write_answer(relay->ready, &relay->request.head, status, type, body);
+    enter(relay, DISCARDING);
 }
 
 bool relay_has_server(const struct relay *relay)

@@ -2,8 +2,10 @@
 
 #include "broker/gateway/decide.h"
 #include "broker/gateway/dial.h"
+#include "broker/gateway/intercept.h"
 #include "broker/gateway/proxy.h"
 #include "broker/gateway/tunnel.h"
+#include "common/network.h"
 
 #include <stdlib.h>
 
@@ -49,12 +51,20 @@ static bool is_relayed(const struct stream *stream, const struct route *route)
            (route ? route->kind != ROUTE_HOST_PORT : stream->arrival == STREAM_DIRECT);
 }
 
+static bool is_judged(const struct stream *stream, const struct route *route)
+{
+    return route->kind != ROUTE_HOST_PORT &&
+           network_judges(stream->client->gateway->network, &stream->target);
+}
+
 static void on_decided(void *context, const struct route *route, const struct refusal *refusal)
 {
     struct stream *stream = context;
     struct endpoint target = stream->target;
     if (is_relayed(stream, route))
         proxy_serve_as(accept_stream(stream), &target);
+    else if (route && is_judged(stream, route))
+        intercept_start(accept_stream(stream), route);
     else if (route)
         (void)dial_start(stream->client->gateway, route, DIAL_TARGET, on_dialled, stream);
     else

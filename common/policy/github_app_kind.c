@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/pem.h"
 #include "common/policy/kind.h"
+#include "common/policy/lending.h"
 #include "common/policy/loans.h"
 #include "common/repo.h"
 #include "common/secret_ref.h"
@@ -32,14 +33,6 @@ static const struct field settings_fields[] = {
     {0},
 };
 
-static const struct field grant_fields[] = {
-    {.name = "permissions", &type_permissions},
-    {.name = "also_read", LIST_OF(&type_repo)},
-    {.name = "deliver",
-     &(const struct type){"token", .choices = (const char *const[]){"token", "proxy", NULL}}},
-    {0},
-};
-
 static int finish_settings(struct reader *reader, const struct node *node, json_t *settings)
 {
     if (!json_object_get(settings, "app_id") == !json_object_get(settings, "client_id"))
@@ -47,36 +40,26 @@ static int finish_settings(struct reader *reader, const struct node *node, json_
 
     if (!json_text_at(settings, "host"))
         json_object_set_new(settings, "host", json_string(REPO_DEFAULT_HOST));
-    const char *host = json_text_at(settings, "host");
-    bool hosted = text_equal(host, REPO_DEFAULT_HOST) || text_ends_with(host, ".ghe.com");
     if (!json_text_at(settings, "api_url"))
-        json_object_set_new(settings, "api_url",
-                            json_sprintf(hosted ? "https://api.%s" : "https://%s/api/v3", host));
+        json_object_set_new(settings, "api_url", github_api_url(json_text_at(settings, "host")));
     return 0;
 }
 
 static int finish_grant(struct reader *reader, const struct node *node, json_t *grant)
 {
-    if (!json_object_get(grant, "permissions"))
-        json_object_set_new(grant, "permissions", json_pack("{ss}", "contents", "read"));
-    if (json_object_size(json_object_get(grant, "permissions")) == 0)
-        return schema_reject(
-            reader, node, "permissions",
-            "is empty, which GitHub reads as all of them; name at least one, or remove the grant");
     if (json_number_at(grant, "ttl") > TTL_MAX)
         return schema_reject(
             reader, node, "ttl",
             "is longer than GitHub's tokens last; write 1h or less, and longer runs get new tokens");
-    if (!text_equal(json_text_at(grant, "deliver"), "token"))
-        return schema_reject(reader, node, "deliver",
-                             "the default, proxy, is not available in this release; write \"deliver: token\" "
-                             "to let the real token into the sandbox");
-    return 0;
+    return forge_grant_finish(reader, node, grant);
 }
 
 static char *describe(UNUSED const json_t *settings, const json_t *loan)
 {
     AUTO_FREE char *permissions = permissions_format(json_object_get(loan, "permissions"));
+    if (!text_equal(json_text_at(loan, "deliver"), "token"))
+        return xasprintf("%s from %s (%s; the token stays outside)", json_text_at(loan, "repo"),
+                         json_text_at(loan, "provider"), permissions);
     int64_t ttl = json_number_at(loan, "ttl");
     return xasprintf("%s from %s (%s; %s, then up to %s to finish)", json_text_at(loan, "repo"),
                      json_text_at(loan, "provider"), permissions, duration_format(ttl).text,
@@ -93,7 +76,7 @@ const struct provider_kind github_app_kind = {
     .type = "github-app",
     .forge = true,
     .settings = settings_fields,
-    .grant_fields = grant_fields,
+    .grant_fields = forge_grant_fields,
     .finish_settings = finish_settings,
     .finish_grant = finish_grant,
     .describe = describe,

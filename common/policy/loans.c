@@ -154,6 +154,7 @@ void loans_add_readers(json_t *loans)
             continue;
         json_t *twin = json_deep_copy(loan);
         json_object_set(twin, "permissions", lowered);
+        json_object_del(twin, "stand_in");
         json_object_set_new(loan, "reader", json_integer((json_int_t)json_array_size(loans)));
         json_array_append_new(loans, twin);
     }

@@ -48,6 +48,16 @@ static int allow_repositories(struct plan *plan, struct error *error)
         if (repo_parse(json_string_value(text), &repo) == 0)
             json_list_add(hosts, repo.host);
     }
+    json_t *entries = json_list_made(plan->network, "allow");
+    size_t first = json_array_size(entries);
+    if (allow_all(plan, hosts, "the run's repository", error) < 0)
+        return -1;
+    /* With a grant the forge's rules apply. Without one it would take anybody's push, so it is only read. */
+    for (size_t i = first; i < json_array_size(entries); i++)
+        json_object_update_new(json_array_get(entries, i),
+                               json_pack("{sb s[ss]}", "read_only", true, "also_post", "*/git-upload-pack",
+                                         "*/info/lfs/objects/batch"));
+
     json_auto_t *apis = json_array();
     JSON_EACH (loan, plan->loans) {
         const json_t *settings = policy_get(plan->policy, "providers", json_text_at(loan, "provider"));
@@ -56,9 +66,7 @@ static int allow_repositories(struct plan *plan, struct error *error)
         if (endpoint_from_url(json_text_or(settings, "api_url", ""), &api, &path) == 0)
             json_list_add(apis, endpoint_format(&api, PORT_HTTPS).text);
     }
-    return allow_all(plan, hosts, "the run's repository", error) < 0
-               ? -1
-               : allow_all(plan, apis, "the run's grant", error);
+    return allow_all(plan, apis, "the run's grant", error);
 }
 
 static const char *first_set(const char *const *names, const char **name)

@@ -1,8 +1,9 @@
-/* The certificate authorities that programs inside trust: the host's, and network.ca_file. */
+/* The certificate authorities that programs inside trust: the host's, network.ca_file, and for hosts
+ * that the gateway judges the one that plan/authority.c adds at launch. */
+#include "common/authority.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "common/wire.h"
 #include "scrubber/plan/plan.h"
 #include "scrubber/plan/written.h"
 
@@ -12,7 +13,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define INSIDE_BUNDLE INSIDE_FOLDER "/ca-bundle.pem"
 #define BUNDLE_MAX (8 * MIB)
 #define BEGIN "-----BEGIN CERTIFICATE-----"
 #define END "-----END CERTIFICATE-----"
@@ -79,16 +79,36 @@ static json_t *named_bundles(const struct plan *plan, const char *system)
     return files;
 }
 
+static bool judges_any_host(const struct plan *plan)
+{
+    JSON_EACH (entry, json_object_get(plan->network, "allow"))
+        if (json_flag_at(entry, "read_only"))
+            return true;
+    return json_object_get(plan->network, "sites");
+}
+
+/* The gateway checks a judged host's certificate in the client's place, so it trusts what that would have. */
+static void name_roots(struct plan *plan, json_t *files, const char *system)
+{
+    json_t *roots = json_list_made(plan->network, "roots");
+    json_array_append(roots, json_object_get(plan->network, "ca_file"));
+    json_array_extend(roots, files);
+    if (system)
+        json_list_add(roots, system);
+}
+
 int plan_trust(struct plan *plan, struct error *error)
 {
     AUTO_FREE char *system = system_bundle();
     const char *ca_file = json_text_at(plan->network, "ca_file");
     json_auto_t *files = named_bundles(plan, system);
-    if (!ca_file && json_array_size(files) == 0)
+    if (judges_any_host(plan))
+        name_roots(plan, files, system);
+    else if (!ca_file && json_array_size(files) == 0)
         return 0;
 
     struct buf *bundle =
-        &mounts_add(&plan->mounts, MOUNT_FILE, INSIDE_BUNDLE, NULL, 0, "trusted certificates")->content;
+        &mounts_add(&plan->mounts, MOUNT_FILE, AUTHORITY_BUNDLE, NULL, 0, "trusted certificates")->content;
     int count = ca_file ? add_certificates(bundle, ca_file) : 1;
     if (count <= 0)
         return fail(error, "cannot use network.ca_file %s: %s; name a file of PEM certificates", ca_file,
@@ -99,9 +119,10 @@ int plan_trust(struct plan *plan, struct error *error)
         (void)read_file(AT_FDCWD, system, bundle);
 
     STRV_EACH (name, variables)
-        plan_set_variable(plan, name, INSIDE_BUNDLE);
+        plan_set_variable(plan, name, AUTHORITY_BUNDLE);
     /* For programs that heed no variable. */
     if (system)
-        mounts_add(&plan->mounts, MOUNT_ALIAS, system, INSIDE_BUNDLE, MOUNT_OPTIONAL, "trusted certificates");
+        mounts_add(&plan->mounts, MOUNT_ALIAS, system, AUTHORITY_BUNDLE, MOUNT_OPTIONAL,
+                   "trusted certificates");
     return 0;
 }

@@ -50,7 +50,8 @@ def operations_in(target: Path) -> set[Operation]:
 
 
 def main(source: Path, target: Path) -> None:
-    wanted = {(route.path, route.method.lower()) for route in ROUTES if route.site is Site.REST}
+    wanted = {(route.path, route.method.lower()) for route in ROUTES
+              if route.site is Site.REST and not route.abridged}
     # Checkouts with different routes share the target, so it only grows, and is replaced in one step.
     is_current = target.exists() and target.stat().st_mtime >= source.stat().st_ctime
     present = operations_in(target) if is_current else set()

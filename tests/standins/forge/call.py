@@ -20,6 +20,7 @@ class Site(enum.Enum):
     """Which of the forge's hosts and base paths a route is under."""
 
     REST = enum.auto()
+    GRAPHQL = enum.auto()
     WEB = enum.auto()
 
 
@@ -81,9 +82,11 @@ class Route:
     method: str
     path: str  # for REST, spelled as in GitHub's OpenAPI description
     handler: Callable[[Call], Response]
+    abridged: bool = False  # its replies lack most fields, so they are not checked against the description
 
     def match(self, method: str, path: str) -> dict[str, str] | None:
-        found = re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", self.path), path)
+        pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", self.path.replace("{path}", "(?P<path>.+)"))
+        found = re.fullmatch(pattern, path)
         if not found or method != self.method:
             return None
         return {name: unquote(value) for name, value in found.groupdict().items()}

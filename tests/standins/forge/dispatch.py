@@ -35,6 +35,7 @@ class Dispatcher:
         self._description = description
         # The first that fits applies, and an Enterprise Server has them all on one host.
         self._sites = [(Site.REST, state.api_host, state.api_base), (Site.WEB, state.host, "")]
+        self._graphql = state.api_base.removesuffix("/v3") + "/graphql"
 
     def __call__(self, request: Request) -> Response:
         path, _, query = request.target.partition("?")
@@ -54,6 +55,8 @@ class Dispatcher:
             self.changed.notify_all()
 
     def _locate(self, record: Record) -> tuple[Site | None, str]:
+        if record.host == self._state.api_host and record.path == self._graphql:
+            return Site.GRAPHQL, "/graphql"
         for site, host, base in self._sites:
             if record.host.lower().removesuffix(":443") == host and record.path.startswith(f"{base}/"):
                 return site, record.path.removeprefix(base)
@@ -74,8 +77,10 @@ class Dispatcher:
         return response
 
     def _route(self, site: Site, path: str, request: Request, record: Record) -> Response | None:
+        # As Rack does.
+        override = request.headers.get("X-HTTP-Method-Override") if request.method == "POST" else None
         for route in ROUTES:
-            if route.site is site and (params := route.match(request.method, path)) is not None:
+            if route.site is site and (params := route.match(override or request.method, path)) is not None:
                 break
         else:
             return None
@@ -103,7 +108,7 @@ class Dispatcher:
             response = route.handler(call)
         except Refusal as refusal:
             response = api_error(refusal.status, refusal.message)
-        if self._description:
+        if self._description and not route.abridged:
             assert isinstance(response.body, bytes)
             found = self._description.mismatches(route.method, route.path, response.status, response.body)
             self.mismatches += [f"{response.status} to {route.method} {route.path}: {text}" for text in found]

@@ -11,6 +11,17 @@ GIT_ENV = {
 }
 
 
+@dataclass
+class Topic:
+    """An issue, or with `head` a pull request."""
+
+    number: int
+    title: str
+    head: str | None
+    body: str = ""
+    comments: list[str] = field(default_factory=list)
+
+
 @dataclass(eq=False)
 class Repo:
     id: int
@@ -21,6 +32,9 @@ class Repo:
     installed: bool
     default_branch: str = "main"
     former_names: list[str] = field(default_factory=list)
+    topics: list[Topic] = field(default_factory=list)
+    deeds: list[str] = field(default_factory=list)  # merges, releases and the like
+    lfs_objects: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def owner(self) -> str:
@@ -38,6 +52,10 @@ class Repo:
         self.path.mkdir(parents=True)
         self.git("init", "--bare", "--template=", f"--initial-branch={self.default_branch}")
         self.commit({"README.md": f"# {self.name}\n"}, message="First commit")
+
+    def open_topic(self, title: str, head: str | None = None) -> Topic:
+        self.topics.append(Topic(len(self.topics) + 1, title, head))
+        return self.topics[-1]
 
     def git(self, *arguments: str, stdin: bytes = b"") -> str:
         """Runs git in the bare repository, past every check of the forge."""

@@ -1,8 +1,11 @@
 """Everything that the forge serves. Each group of routes is a module with its own ROUTES."""
 
-from . import app_api, git_http
+from . import app_api, git_http, graphql_api, lfs, repo_api
 
 ROUTES = [
     *app_api.ROUTES,
     *git_http.ROUTES,
+    *graphql_api.ROUTES,
+    *lfs.ROUTES,
+    *repo_api.ROUTES,
 ]

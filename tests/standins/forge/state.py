@@ -45,6 +45,7 @@ class Token:
     expires_at: float
     minted_at: float = field(default_factory=time.time)
     revoked_at: float | None = None
+    scopes: str | None = None  # of a classic personal token
 
     @property
     def repositories(self) -> list[str]:
@@ -87,6 +88,7 @@ class State:
         self.installations: list[Installation] = []
         self.tokens: list[Token] = []
         self.personal_tokens: list[Token] = []
+        self.gists: list[object] = []
         self.closing = threading.Event()
         self._ids = itertools.count(1001)
 
@@ -146,10 +148,11 @@ class State:
         self.tokens.append(token)
         return token
 
-    def personal_token(self) -> Token:
+    def personal_token(self, scopes: str | None = "gist, repo") -> Token:
         """A token that can do everything everywhere, for ever. It is not listed in `tokens`."""
         value = f"ghp_dummy{secrets.token_hex(16)}"[:40]
         token = Token(value, dict(APP_PERMISSIONS), self.repos, None, narrowed=False, expires_at=math.inf)
+        token.scopes = scopes
         self.personal_tokens.append(token)
         return token
 

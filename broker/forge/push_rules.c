@@ -1,0 +1,102 @@
+#include "broker/forge/push_rules.h"
+
+#include "broker/forge/push.h"
+#include "common/text.h"
+
+#include <fnmatch.h>
+#include <strings.h>
+
+#define BRANCHES "refs/heads/"
+
+/* Branches that commonly deploy; then names that git could take for a tag or for another branch. */
+static const char *const kept_branches[] = {
+    "release*", "prod*",   "deploy*", "stable*", "staging",   "gh-pages", "gh-readonly-queue/*",
+    "head",     "heads/*", "refs/*",  "tags/*",  "remotes/*", "origin/*", NULL};
+/* Where there is no default branch yet, the first of these to be pushed would become it. */
+static const char *const usual_defaults[] = {"main", "master", NULL};
+
+static bool is_default(const char *head, const char *ref)
+{
+    return head[0] ? strcasecmp(head, ref) == 0 : text_in(text_after(ref, BRANCHES), usual_defaults);
+}
+
+bool push_ref_is_open(const json_t *loan, const char *head, const char *ref)
+{
+    JSON_EACH (pattern, json_object_get(loan, "push"))
+        if (fnmatch(json_string_value(pattern), ref, 0) == 0)
+            return true;
+    if (json_object_get(loan, "push") || !text_after(ref, BRANCHES) || is_default(head, ref))
+        return false;
+    AUTO_FREE char *name = xstrdup(text_after(ref, BRANCHES));
+    text_lower(name);
+    return !text_matches_any(name, kept_branches);
+}
+
+const char *otherwise_words(const json_t *loan)
+{
+    return text_equal(json_text_at(loan, "otherwise"), "ask")
+               ? "otherwise: ask, and there is nobody to ask in this release"
+               : "otherwise: deny";
+}
+
+static void refuse_command(const json_t *loan, json_t *command, const char *rule, const char *cause,
+                           const char *instead)
+{
+    json_object_set_new(command, "rule", json_string(rule));
+    json_object_set_new(command, "refusal",
+                        json_sprintf("%s (rule %s; %s). %s", cause, rule, otherwise_words(loan), instead));
+}
+
+static void refuse_closed(const json_t *loan, const char *head, json_t *command)
+{
+    static const char instead[] = "Push to a new branch and open a pull request, or ask the user to push";
+    const char *ref = json_text_at(command, "ref");
+    AUTO_BUF struct buf listed = BUF(KIB);
+    JSON_EACH (pattern, json_object_get(loan, "push"))
+        buf_printf(&listed, "%s%s", listed.len ? " or " : "Push to ", json_string_value(pattern));
+
+    if (json_object_get(loan, "push"))
+        refuse_command(loan, command, "push.listed", "the grant's push list does not have this ref",
+                       listed.len ? listed.data : "Ask the user to push");
+    else if (!text_after(ref, BRANCHES))
+        refuse_command(loan, command, "push.branches-only", "tags and other refs are not pushed from here",
+                       "Push branches alone, and ask the user to push this");
+    else if (is_default(head, ref))
+        refuse_command(loan, command, "push.default-branch", "this is the default branch", instead);
+    else
+        refuse_command(loan, command, "push.release-branch",
+                       "this name is kept for releases, or is ambiguous", instead);
+}
+
+static const char *change_of(const json_t *command)
+{
+    if (id_is_none(json_text_at(command, "old")))
+        return "create";
+    if (id_is_none(json_text_at(command, "new")))
+        return "delete";
+    bool branch = text_after(json_text_at(command, "ref"), BRANCHES);
+    return branch && json_flag_at(command, "fast_forward") ? "fast-forward" : "force";
+}
+
+void push_judge(const json_t *loan, const char *head, const char *last, json_t *command)
+{
+    const char *change = change_of(command);
+    bool deletes = text_equal(change, "delete");
+    json_object_set_new(command, "change", json_string(change));
+    if (!push_ref_is_open(loan, head, json_text_at(command, "ref")))
+        refuse_closed(loan, head, command);
+    else if (!deletes && !text_equal(change, "force"))
+        json_object_set_new(command, "rule",
+                            json_string(json_object_get(loan, "push") ? "push.listed" : "push.branch"));
+    else if (text_equal(last, json_text_at(command, "old")))
+        json_object_set_new(command, "rule", json_string("push.own-branch"));
+    else if (deletes)
+        refuse_command(loan, command, "push.delete",
+                       "this workspace did not create this ref, or someone else has pushed to it",
+                       "Ask the user to delete it");
+    else
+        refuse_command(
+            loan, command, "push.force",
+            "this is not proved a fast-forward, and the ref holds work from outside this workspace",
+            "Fetch and merge, or push to a new branch");
+}

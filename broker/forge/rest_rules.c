@@ -1,0 +1,115 @@
+#include "broker/forge/rest_rules.h"
+
+#include "common/policy/loans.h"
+#include "common/text.h"
+
+#include <string.h>
+
+#define READ "GET HEAD"
+#define WRITE "POST PUT PATCH DELETE"
+#define EITHER "issues pull_requests" /* To GitHub, a pull request is an issue too. */
+#define OTHERWISE NULL
+
+/*
+ * In a path, # is a number, * is one part, {a,b} is one of those, and ** is whatever follows, if anything.
+ * An App's token enforces what a read needs by itself, so the rows for reads bind only a personal token.
+ */
+/* clang-format off */
+static const struct rest_rule rules[] = {
+    {READ, "",                                                           "metadata",      "reading"},
+    {READ, "/{contributors,languages,license,tags,topics}",              "metadata",      "reading"},
+    {READ, "/commits/*/{check-runs,check-suites}",                       "checks",        "reading checks"},
+    {READ, "/commits/*/{status,statuses}",                               "statuses",      "reading statuses"},
+    {READ, "/branches/*/protection/**",                                  "administration", "reading settings"},
+    {READ, "/{branches,commits,compare,contents,git,readme}/**",         "contents",      "reading contents"},
+    {READ, "/{releases,tarball,zipball}/**",                             "contents",      "reading contents"},
+    {READ, "/issues/#/{dependencies,parent,sub_issues,timeline}/**",     OTHERWISE,       "reading linked issues"},
+    {READ, "/pulls/**",                                                  "pull_requests", "reading pull requests"},
+    {READ, "/{assignees,issues,labels,milestones}/**",                   EITHER,          "reading issues"},
+    {READ, "/actions/{artifacts,jobs,runs,workflows}/**",                "actions",       "reading workflow runs"},
+    {READ, "/{check-runs,check-suites}/**",                              "checks",        "reading checks"},
+    {READ, "/statuses/*",                                                "statuses",      "reading statuses"},
+    {READ, "/deployments/**",                                            "deployments",   "reading deployments"},
+    {READ, "/**",                                                        OTHERWISE,       "reading settings or alerts"},
+
+    /* Can be undone. */
+    {"POST",        "/pulls",                                            "pull_requests", "opening a pull request"},
+    {"PATCH",       "/pulls/#",                                          "pull_requests", "editing a pull request"},
+    {"POST DELETE", "/pulls/#/requested_reviewers",                      "pull_requests", "editing a pull request"},
+    {"POST",        "/pulls/#/comments",                                 "pull_requests", "commenting"},
+    {"POST",        "/pulls/#/comments/#/replies",                       "pull_requests", "commenting"},
+    {"PATCH",       "/pulls/comments/#",                                 "pull_requests", "editing a comment"},
+    {"POST",        "/issues",                                           "issues",        "opening an issue"},
+    {"PATCH",       "/issues/#",                                         EITHER,          "editing an issue"},
+    {"POST DELETE", "/issues/#/{assignees,labels}",                      EITHER,          "editing an issue"},
+    {"DELETE",      "/issues/#/labels/*",                                EITHER,          "editing an issue"},
+    {"POST",        "/issues/#/{comments,reactions}",                    EITHER,          "commenting"},
+    {"PATCH",       "/issues/comments/#",                                EITHER,          "editing a comment"},
+
+    /* Cannot be undone. These rows only give the refusal its words. */
+    {WRITE, "/pulls/#/reviews/**",                                       OTHERWISE,       "reviewing or approving"},
+    {WRITE, "/pulls/#/{merge,update-branch}",                            OTHERWISE,       "merging"},
+    {WRITE, "/{merges,merge-upstream}",                                  OTHERWISE,       "merging"},
+    {WRITE, "/git/refs/**",                                              OTHERWISE,       "making, moving or deleting a ref"},
+    {WRITE, "/{contents,git}/**",                                        OTHERWISE,       "writing contents"},
+    {WRITE, "/releases/**",                                              OTHERWISE,       "changing releases"},
+    {WRITE, "/{actions,dispatches,deployments}/**",                      OTHERWISE,       "starting or changing workflows"},
+    {WRITE, "",                                                          OTHERWISE,       "changing settings"},
+    {WRITE, "/{branches,collaborators,hooks,keys,rulesets,transfer}/**", OTHERWISE,       "changing settings"},
+};
+/* clang-format on */
+
+static const struct rest_rule unlisted = {WRITE, "/**", OTHERWISE, "a call that is not listed"};
+
+static bool list_has(const char *list, size_t list_len, char separator, const char *word, size_t len)
+{
+    for (const char *end = list + list_len; list < end;) {
+        const char *next = memchr(list, separator, (size_t)(end - list));
+        next = next ? next : end;
+        if ((size_t)(next - list) == len && memcmp(list, word, len) == 0)
+            return true;
+        list = next + 1;
+    }
+    return false;
+}
+
+static bool part_matches(const char *pattern, size_t pattern_len, const char *part, size_t len)
+{
+    if (pattern[0] == '#')
+        return len > 0 && strspn(part, TEXT_DIGITS) == len;
+    if (pattern[0] == '{')
+        return list_has(pattern + 1, pattern_len - 2, ',', part, len);
+    return pattern[0] == '*' ? len > 0 : pattern_len == len && memcmp(pattern, part, len) == 0;
+}
+
+static bool path_matches(const char *pattern, const char *path)
+{
+    while (pattern[0] == '/' && path[0] == '/' && !text_equal(pattern, "/**")) {
+        size_t pattern_len = strcspn(++pattern, "/");
+        size_t len = strcspn(++path, "/");
+        if (!part_matches(pattern, pattern_len, path, len))
+            return false;
+        pattern += pattern_len;
+        path += len;
+    }
+    return text_equal(pattern, "/**") || (!pattern[0] && !path[0]);
+}
+
+const struct rest_rule *rest_rule_for(const char *method, const char *path)
+{
+    for (const struct rest_rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++)
+        if (list_has(rule->methods, strlen(rule->methods), ' ', method, strlen(method)) &&
+            path_matches(rule->path, path))
+            return rule;
+    return &unlisted;
+}
+
+bool loan_has_any(const json_t *loan, const char *needs, const char *level)
+{
+    AUTO_FREE char *names = xstrdup(needs);
+    char *rest = NULL;
+    for (char *name = strtok_r(names, " ", &rest); name; name = strtok_r(NULL, " ", &rest))
+        if (text_equal(name, "metadata") || loan_permits(loan, name, level))
+            return true;
+    return false;
+}

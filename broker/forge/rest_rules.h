@@ -1,0 +1,17 @@
+/* GitHub's REST calls on one repository, by what can be undone. */
+#pragma once
+
+#include "common/json.h"
+
+struct rest_rule {
+    const char *methods;
+    const char *path;  /* Below /repos/OWNER/NAME. */
+    const char *needs; /* Any one of these permissions; NULL where the call follows `otherwise`. */
+    const char *what;
+};
+
+/* The first row that fits. There always is one. */
+const struct rest_rule *rest_rule_for(const char *method, const char *path);
+
+/* Whether the loan has one of the permissions in a blank-separated list, at `level`. */
+bool loan_has_any(const json_t *loan, const char *needs, const char *level);
