@@ -72,7 +72,8 @@ static void check_key_files(json_t *findings, const json_t *policy)
     JSON_EACH (entry, references) {
         const char *path = text_after(json_text_at(entry, "reference"), "file:");
         struct stat st;
-        if (path && stat(path, &st) == 0 && (st.st_mode & (S_IROTH | S_IWOTH)))
+        bool is_public = text_equal(json_text_at(entry, "key"), "certificate");
+        if (path && !is_public && stat(path, &st) == 0 && (st.st_mode & (S_IROTH | S_IWOTH)))
             note(findings, "key", false, "%s: other users can read its file; `chmod 600` it",
                  json_text_at(entry, "place"));
     }

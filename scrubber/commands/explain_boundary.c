@@ -100,6 +100,10 @@ static void explain_secrets(const struct plan *plan, json_t *lines)
     JSON_EACH (loan, plan->loans)
         if (text_equal(json_text_at(loan, "deliver"), "token"))
             add(lines, "the real token for %s (deliver: token)", json_text_at(loan, "repo"));
+    JSON_EACH (loan, plan->loans)
+        if (json_object_get(loan, "opens"))
+            add(lines, "the short-lived credential from %s, once the command asks for it",
+                json_text_at(loan, "provider"));
     add(lines, "anything that is committed to the repository, or tracked in the workspace");
 }
 

@@ -162,6 +162,8 @@ static void trim_grant(const json_t *policy, json_t *grant, const json_t *ceilin
         lowered = "ttl";
         barred = kind->forge ? barred : lowered;
     }
+    if (ttl && json_number_at(grant, "lasts") > json_integer_value(ttl))
+        barred = "ttl";
     if (deliveries && json_object_get(grant, "deliver") &&
         !ceiling_lists(deliveries, json_object_get(grant, "deliver")))
         barred = "deliver";
