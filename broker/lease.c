@@ -85,10 +85,15 @@ int lease_record_issue(struct lease *lease, struct ledger *ledger, json_t *reque
     if (lease->provider->ops->outlasts)
         json_object_set_new(fields, "revocable", json_false());
     json_object_update_missing(fields, lease->credential.details);
+    /* A static secret was not made for this run, so it has no end, and is no token left to revoke. */
+    bool lasting = json_flag_at(fields, "static");
+    if (lasting)
+        json_object_update_new(fields,
+                               json_pack("{sn sn sn}", "lent_until", "expires_at", "issuer_expires_at"));
     if (audit_append(&ledger->audit, "issue", fields, AUDIT_ON_DISK, error) < 0)
         return -1;
     lease->issued = true;
-    ledger->issued++;
+    ledger->issued += !lasting;
     if (lease->provider->ops->outlasts)
         ledger_outlasting(ledger, lease->provider->name, lease->expires_at);
     return 0;
