@@ -65,35 +65,23 @@ subdir('profiles')
 executable('stint', 'scrubber/main.c', dependencies: scrubber, install: true)
 executable('stint-gateway', gateway_sources, dependencies: gateway_deps, install: true, install_dir: private_dir)
 executable('stint-broker', broker_sources, dependencies: broker_deps, install: true, install_dir: private_dir)
-executable(
-  'stint-init',
-  init_sources,
-  dependencies: base,
-  link_args: helper_link_args,
-  pie: helper_link_args == [],
-  c_args: '-fPIE',
-  install: true,
-  install_dir: private_dir,
-)
-executable(
-  'stint-credential',
-  credential_sources,
-  dependencies: base,
-  link_args: helper_link_args,
-  pie: helper_link_args == [],
-  c_args: '-fPIE',
-  install: true,
-  install_dir: private_dir,
-)
-executable(
-  'git-credential-stint',
-  git_credential_sources,
-  dependencies: base,
-  link_args: helper_link_args,
-  pie: helper_link_args == [],
-  c_args: '-fPIE',
-  install: true,
-)
+foreach helper : [
+  ['git-credential-stint', git_credential_sources, get_option('bindir')],
+  ['stint-credential', credential_sources, private_dir],
+  ['stint-init', init_sources, private_dir],
+  ['stint-sign', sign_sources, private_dir],
+]
+  executable(
+    helper[0],
+    helper[1],
+    dependencies: base,
+    link_args: helper_link_args,
+    pie: helper_link_args == [],
+    c_args: '-fPIE',
+    install: true,
+    install_dir: helper[2],
+  )
+endforeach
 
 if get_option('tests')
   subdir('tests')

@@ -70,7 +70,8 @@ static void dispatch(struct client *client)
 {
     struct wire_field fields[] = {{.key = "version"},  {.key = "op"},     {.key = "protocol"},
                                   {.key = "host"},     {.key = "path"},   {.key = "password"},
-                                  {.key = "provider"}, {.key = "target"}, {.key = "client_id"}};
+                                  {.key = "provider"}, {.key = "target"}, {.key = "client_id"},
+                                  {.key = "payload"}};
     struct error error;
     if (wire_parse(&client->input, fields, ARRAY_SIZE(fields), &error) < 0) {
         refuse_malformed(client, error.text);
@@ -85,7 +86,7 @@ static void dispatch(struct client *client)
     else
         operation->handle(client, &(struct desk_request){fields[2].value, fields[3].value, fields[4].value,
                                                          fields[5].value, fields[6].value, fields[7].value,
-                                                         fields[8].value});
+                                                         fields[8].value, fields[9].value});
 }
 
 static void on_request(int fd, short what, void *data)

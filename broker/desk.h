@@ -8,6 +8,7 @@
 struct desk_request {
     const char *protocol, *host, *path, *password;
     const char *provider, *target, *client_id;
+    const char *payload;
 };
 
 struct client {

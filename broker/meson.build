@@ -7,6 +7,7 @@ broker_sources = files(
   'gateway_host.c',
   'gateway_ops.c',
   'git_credential.c',
+  'git_sign.c',
   'key.c',
   'lease.c',
   'ledger.c',

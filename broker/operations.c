@@ -3,6 +3,7 @@
 const struct desk_operation sandbox_operations[] = {
     {"git.get", git_credential_get},
     {"git.erase", git_credential_erase},
+    {"git.sign", git_sign},
     {"aws.process", cloud_aws_process},
     {"aws.container", cloud_aws_container},
     {"gcp.account", cloud_gcp_account},

@@ -7,6 +7,7 @@ extern const struct desk_operation sandbox_operations[];
 
 void git_credential_get(struct client *client, const struct desk_request *request);
 void git_credential_erase(struct client *client, const struct desk_request *request);
+void git_sign(struct client *client, const struct desk_request *request);
 
 void cloud_aws_process(struct client *client, const struct desk_request *request);
 void cloud_aws_container(struct client *client, const struct desk_request *request);

@@ -67,6 +67,24 @@ void wire_add(struct buf *message, const char *key, const char *value)
     buf_printf(message, "%s=%s\n", key, value);
 }
 
+void wire_add_bytes(struct buf *message, const char *key, const struct buf *bytes)
+{
+    AUTO_FREE char *hex = xcalloc(bytes->len + 1, 2);
+    text_hex(bytes->data, bytes->len, hex);
+    wire_add(message, key, hex);
+}
+
+int wire_bytes(const char *value, struct buf *bytes)
+{
+    static const char digits[] = TEXT_DIGITS "abcdef";
+    if (!value || !text_made_of(value, digits) || strlen(value) % 2 != 0)
+        return -1;
+    for (; *value; value += 2)
+        buf_add_char(bytes,
+                     (char)((strchr(digits, value[0]) - digits) * 16 + (strchr(digits, value[1]) - digits)));
+    return bytes->full ? -1 : 0;
+}
+
 int wire_finish(struct buf *message)
 {
     return buf_add_char(message, '\n');

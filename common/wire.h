@@ -10,6 +10,7 @@
 #define WIRE_VERSION "1"
 #define WIRE_LINE_MAX 65535 /* With its newline, as in git. */
 #define WIRE_MESSAGE_MAX (256 * KIB)
+#define WIRE_BYTES_MAX 32000 /* Of a value that is given in hex. */
 
 /* Where a sandbox finds its run's broker, and stint's programs. */
 #define INSIDE_FOLDER "/run/stint"
@@ -34,5 +35,8 @@ int wire_read(int fd, struct buf *message);
 int wire_parse(struct buf *message, struct wire_field *fields, size_t count, struct error *error);
 /* Appends a line; nothing if `value` is NULL. A value that could break the framing marks the buffer full. */
 void wire_add(struct buf *message, const char *key, const char *value);
+/* Any bytes, in hex; and the inverse, for a value that may be NULL. */
+void wire_add_bytes(struct buf *message, const char *key, const struct buf *bytes);
+int wire_bytes(const char *value, struct buf *bytes);
 /* Appends the closing line. -1 if anything could not be added. */
 int wire_finish(struct buf *message);

@@ -73,16 +73,17 @@ static int make_pipe(int *ours, int *theirs)
     return set_nonblocking(*ours);
 }
 
-static pid_t start(const char *const *argv, int *output, int *errors)
+static pid_t start(const char *const *argv, int input, int *output, int *errors)
 {
     AUTO_CLOSE int its_output = -1;
     AUTO_CLOSE int its_errors = -1;
     if (make_pipe(output, &its_output) < 0 || make_pipe(errors, &its_errors) < 0)
         return -1;
-    return process_start(&(struct process_spec){argv[0], argv, NULL, (int[]){-1, its_output, its_errors}, 3});
+    return process_start(
+        &(struct process_spec){argv[0], argv, NULL, (int[]){input, its_output, its_errors}, 3});
 }
 
-static int run_command(const char *command, struct buf *secret, struct error *error)
+int secret_run_command(const char *command, int input, struct buf *secret, struct error *error)
 {
     json_auto_t *words = command_split(command);
     AUTO_FREE const char **argv = xcalloc(json_array_size(words) + 1, sizeof(*argv));
@@ -93,7 +94,7 @@ static int run_command(const char *command, struct buf *secret, struct error *er
 
     AUTO_CLOSE int output = -1;
     struct complaints complaints = {.fd = -1};
-    pid_t pid = start(argv, &output, &complaints.fd);
+    pid_t pid = start(argv, input, &output, &complaints.fd);
     int status = 0;
     int r = pid < 0 ? fail_errno(error, "cannot start its command")
                     : collect(pid, output, &complaints, secret, &status, error);
@@ -113,7 +114,7 @@ static int run_command(const char *command, struct buf *secret, struct error *er
 int secret_read(const char *reference, struct buf *secret, struct error *error)
 {
     if (text_after(reference, "command:"))
-        return run_command(text_after(reference, "command:"), secret, error);
+        return secret_run_command(text_after(reference, "command:"), -1, secret, error);
     if (text_after(reference, "keyring:"))
         return keyring_read(text_after(reference, "keyring:"), secret, error);
     return secret_read_local(reference, secret, error);

@@ -18,11 +18,12 @@
 static int write_brief(const struct plan *plan)
 {
     json_auto_t *brief = json_pack(
-        "{ss ss sO s{sO* sO* sO*} sO sO sO ss sO}", "run", plan->run, "user", plan->user.name, "audit",
+        "{ss ss sO s{sO* sO* sO* sO*} sO sO sO ss sO}", "run", plan->run, "user", plan->user.name, "audit",
         policy_get(plan->policy, "audit", "path"), "policy", "owner", json_object_get(plan->policy, "owner"),
         "providers", json_object_get(plan->policy, "providers"), "ceilings",
-        json_object_get(plan->policy, "ceilings"), "repos", plan->repos, "loans", plan->loans, "network",
-        plan->network, "gateway", plan->gateway_path, "listeners", plan->listeners);
+        json_object_get(plan->policy, "ceilings"), "signing", json_object_get(plan->policy, "signing"),
+        "repos", plan->repos, "loans", plan->loans, "network", plan->network, "gateway", plan->gateway_path,
+        "listeners", plan->listeners);
     json_object_set_new(brief, "state", json_string(plan->workspace.state));
     AUTO_BUF struct buf text = BUF(BRIEF_MAX);
     return json_add_line(&text, brief) < 0 ? -1 : memory_file("brief", text.data, text.len);

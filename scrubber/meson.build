@@ -67,6 +67,7 @@ scrubber_lib = static_library(
     'plan/plan.c',
     'plan/scope.c',
     'plan/secrets.c',
+    'plan/signing.c',
     'plan/system.c',
     'plan/trust.c',
     'plan/user.c',

@@ -36,6 +36,11 @@ static json_t *to_hide_pattern(const char *text, UNUSED const struct reader *rea
     return text[0] && text[0] != '~' && text[0] != '!' && !strstr(text, "../") ? json_string(text) : NULL;
 }
 
+static json_t *to_signing_key(const char *text, UNUSED const struct reader *reader)
+{
+    return text[0] && text[0] != '-' ? json_string(text) : NULL;
+}
+
 static json_t *to_variable_pattern(const char *text, UNUSED const struct reader *reader)
 {
     return text_made_of(text, TEXT_ALNUM "_*") ? json_string(text) : NULL;
@@ -87,6 +92,16 @@ static const struct field approve_fields[] = {
     {0},
 };
 
+static const struct field signing_fields[] = {
+    {.name = "format",
+     &(const struct type){"ssh or openpgp", .choices = (const char *const[]){"ssh", "openpgp", NULL}},
+     .required = true},
+    {.name = "key",
+     &(const struct type){"an SSH key's path, or an OpenPGP key's id", .convert = to_signing_key},
+     .required = true},
+    {0},
+};
+
 static const struct field audit_fields[] = {
     {.name = "path", &type_path},
     {0},
@@ -117,6 +132,7 @@ static const struct field outside_workspace[] = {
     {.name = "grants", &type_grants},
     {.name = "network", &(const struct type){.fields = network_fields}},
     {.name = "approve", &(const struct type){.fields = approve_fields}},
+    {.name = "signing", &(const struct type){.fields = signing_fields}},
     {.name = "audit", &(const struct type){.fields = audit_fields}},
     {.name = "service", &type_unavailable},
     {0},

@@ -33,7 +33,7 @@ static const char *const shown[] = {
     "fsck.*",
     "gc.*",
     "gitflow.*",
-    "gpg.format",
+
     "grep.*",
     "help.*",
     "hook.*",
@@ -74,7 +74,6 @@ static const char *const shown[] = {
     "url.pushinsteadof",
     "user.email",
     "user.name",
-    "user.signingkey",
     "user.useconfigonly",
     "versionsort.*",
     "worktree.*",
@@ -94,7 +93,7 @@ static bool is_shown(const char *key, const char *subsection, const char *name)
     if (text_after(key, "url."))
         return subsection && (text_after(subsection, "https://") || text_after(subsection, "http://") ||
                               subsection[0] == '/');
-    return text_equal(key, "user.signingkey") || !name_suggests_secret(name);
+    return !name_suggests_secret(name);
 }
 
 json_t *git_config_cleaned(const json_t *config)

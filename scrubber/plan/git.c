@@ -126,8 +126,7 @@ static void write_user_config(struct plan *plan)
     AUTO_FREE char *folder = hooks && (hooks[0] == '/' || hooks[0] == '~') ? path_absolute(hooks, "/") : NULL;
     if (folder)
         home_show_folder(plan, folder, "git's hooks");
-    if (git_value_is_true(git_config_get(plan->git_config, "commit", NULL, "gpgsign")))
-        plan_notice(plan, "commits made inside are not signed, since your signing key stays outside");
+    plan_git_signing(plan, config);
 
     AUTO_BUF struct buf text = BUF(4 * GIT_CONFIG_MAX);
     (void)git_config_write(config, &text);

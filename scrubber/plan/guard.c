@@ -127,6 +127,12 @@ static int protect_policy(const struct guard *guard)
         if (protect(guard, json_string_value(file), "the policy", NOT_WRITABLE) < 0)
             return -1;
 
+    const json_t *signing = json_object_get(policy, "signing");
+    if (signing &&
+        (protect(guard, json_text_at(signing, "secret"), "the signing key", NOT_VISIBLE_IN_PART) < 0 ||
+         protect(guard, json_text_at(signing, "named"), "the signing key", NOT_WRITABLE) < 0))
+        return -1;
+
     json_auto_t *references = secret_references(policy);
     JSON_EACH (entry, references)
         if (protect_reference(guard, entry) < 0)

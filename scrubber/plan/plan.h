@@ -81,6 +81,9 @@ const char *plan_site_objection(const struct plan *plan, const char *host);
 /* Drops the loans that a ceiling bars. */
 void plan_limit_loans(struct plan *plan);
 
+/* Adds to git's settings inside what makes it sign, or says that it will not. */
+void plan_git_signing(struct plan *plan, json_t *config);
+
 /* The steps of plan_make, in the order in which they run. */
 int plan_user(struct plan *plan, struct error *error);
 int plan_flags(struct plan *plan, struct error *error);
@@ -100,6 +103,7 @@ int plan_agents(struct plan *plan, struct error *error);
 int plan_secrets(struct plan *plan, struct error *error);
 int plan_delivery(struct plan *plan, struct error *error);
 int plan_trust(struct plan *plan, struct error *error);
+int plan_signing(struct plan *plan, struct error *error);
 int plan_git(struct plan *plan, struct error *error);
 int plan_listeners(struct plan *plan, struct error *error);
 int plan_cloud(struct plan *plan, struct error *error);

@@ -90,7 +90,7 @@ json_t *broker_environment(const struct plan *plan)
     return variables;
 }
 
-static int resolve_command(const struct plan *plan, json_t *settings, const char *key, struct error *error)
+int secret_resolve_command(const struct plan *plan, json_t *settings, const char *key, struct error *error)
 {
     const char *whole = json_text_at(settings, key);
     const char *inner = ref_innermost(whole);
@@ -131,7 +131,7 @@ static int prepare(const struct plan *plan, json_t *settings, const char *key, s
     if (token && access(json_text_at(token, "module"), R_OK) < 0)
         return fail(error, "its PKCS#11 module cannot be read; install it, or correct module-path");
     if (text_after(reference, "command:"))
-        return resolve_command(plan, settings, key, error);
+        return secret_resolve_command(plan, settings, key, error);
     if (text_equal(reference, "env") && (!getenv(AWS_ID_VARIABLE) || !getenv(AWS_SECRET_VARIABLE)))
         return fail(error, AWS_ID_VARIABLE " and " AWS_SECRET_VARIABLE
                                            " are not set; export them before you start stint");

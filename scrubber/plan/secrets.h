@@ -22,3 +22,5 @@ json_t *broker_environment(const struct plan *plan);
 int secrets_prepare(const struct plan *plan, const char *provider, struct error *error);
 /* After that: fails if a program or module that it would run lies where an earlier sandbox could write. */
 int secrets_refuse_planted(const json_t *policy, const char *provider, struct error *error);
+/* Gives the command: reference at settings[key] its program's full path. */
+int secret_resolve_command(const struct plan *plan, json_t *settings, const char *key, struct error *error);
