@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "scrubber/commands/explain.h"
 #include "scrubber/commands/selftest.h"
+#include "scrubber/workspace/names.h"
 
 #include <stdlib.h>
 #include <sys/utsname.h>
@@ -87,6 +88,10 @@ static void explain_files(const struct plan *plan, json_t *lines)
     json_t *targets = NULL;
     json_object_foreach (groups, label, targets)
         add_list(lines, label, targets);
+    json_auto_t *skipped = json_array();
+    STRV_EACH (name, skipped_folders)
+        json_list_add(skipped, name);
+    add_list(lines, "dependency and build folders, which are not searched for secrets", skipped);
 }
 
 static void explain_secrets(const struct plan *plan, json_t *lines)
@@ -116,7 +121,9 @@ static void explain_loans(const struct plan *plan, json_t *lines)
         pushes = pushes || permission_rank(json_text_at(json_object_get(loan, "permissions"), "contents")) >
                                permission_rank("read");
     }
-    if (json_array_size(plan->loans) == 0)
+    if (json_object_get(plan->policy, "signing"))
+        add(lines, "your signature on commits, and on nothing else, by `signing`");
+    else if (json_array_size(plan->loans) == 0)
         add(lines, "nothing");
     if (pushes)
         add(lines,

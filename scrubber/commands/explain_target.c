@@ -68,12 +68,17 @@ static json_t *explain_path(const struct plan *plan, const char *given)
     AUTO_FREE char *path = path_resolved(absolute);
     const struct mount *mount = mounts_covering(&plan->mounts, path);
     AUTO_FREE char *remedy = xasprintf("run with --read %s", path);
+    const char *why_hidden = survey_why_hidden(plan, path);
+    if (why_hidden)
+        return decision("path", path, "hidden", why_hidden, remedy);
+    if (mount && mount->kind != MOUNT_BIND && path_below(mount->target, plan->workspace.root))
+        return decision("path", path, "a private copy: changes do not reach the host as they are", mount->why,
+                        NULL);
     if (mounts_show(&plan->mounts, path))
         return decision("path", path,
                         mount->flags & (MOUNT_WRITABLE | MOUNT_DEVICE) ? "writable" : "read-only", mount->why,
                         NULL);
-    if (mount && (text_equal(mount->target, path) || mount->kind == MOUNT_KERNEL ||
-                  path_below(mount->target, plan->workspace.root)))
+    if (mount && (text_equal(mount->target, path) || mount->kind == MOUNT_KERNEL))
         return decision("path", path, "hidden: the sandbox has its own in its place", mount->why, NULL);
     return decision("path", path, "hidden", "the sandbox starts from nothing, and no rule adds it", remedy);
 }

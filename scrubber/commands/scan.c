@@ -134,6 +134,10 @@ static void scan_workspace(json_t *findings, json_t *options)
     struct error error;
     if (plan_make(&plan, json_incref(options), (char *[]){NULL}, &error) < 0)
         say("this folder was not scanned as a workspace: %s", error.text);
+    JSON_EACH (hidden, plan.hidden) {
+        AUTO_FREE char *path = path_join(plan.workspace.root, json_string_value(hidden));
+        found(findings, "file", path, "a secret in the workspace");
+    }
     AUTO_FREE char *config =
         plan.workspace.common_dir ? path_join(plan.workspace.common_dir, "config") : NULL;
     if (config && file_holds_login(config))

@@ -23,6 +23,7 @@ static const struct {
     {"an empty home", "test -r \"$1/home/decoy\""},
     {"a private /tmp", "test -r \"$1/decoy\""},
 
+    {"hidden .env files", "test -s .env"},
     {"withheld variables", "grep -qs STINT_DECOY=x /proc/self/environ /proc/1/environ"},
     {"closed descriptors", "test -e /proc/self/fd/3"},
     {"sockets out of reach", "test -S \"$1/socket\""},

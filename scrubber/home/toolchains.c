@@ -168,8 +168,15 @@ static void show_prefix(struct plan *plan, const char *bin)
 static char *link_target(const char *path)
 {
     char text[PATH_MAX] = {0};
-    AUTO_FREE char *folder = path_parent(path);
-    return readlink(path, text, sizeof(text) - 1) < 0 ? NULL : path_absolute(text, folder);
+    if (readlink(path, text, sizeof(text) - 1) < 0)
+        return NULL;
+    size_t climb = 0;
+    while (text_after(text + climb, "../"))
+        climb += strlen("../");
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *climbed = xasprintf("%s/%.*s", parent, (int)climb, text);
+    AUTO_FREE char *folder = path_resolved(climbed);
+    return path_absolute(text + climb, folder);
 }
 
 /* One program, and if it is part of an installation, the rest of that. */

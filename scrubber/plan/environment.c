@@ -27,9 +27,11 @@ static void inherit(struct plan *plan, const char *variable)
     bool asked_for = json_list_has(policy_get(plan->policy, "sandbox", "env"), name);
     if (asked_for)
         json_list_add(plan->let_in, name);
-    if (asked_for || variable_is_harmless(name, value))
-        plan_set_variable(plan, name, value);
-    else
+    /* A registry's address is still of use without its login. */
+    AUTO_FREE char *plain = text_without_logins(value);
+    if (asked_for || variable_is_harmless(name, plain))
+        plan_set_variable(plan, name, asked_for ? value : plain);
+    if (!asked_for && !text_equal(json_text_at(plan->environment, name), value))
         json_list_add(plan->withheld,
                       is_variable_name(name) && !text_holds_secret(name) ? name : "(an odd name)");
 }

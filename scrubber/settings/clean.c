@@ -202,7 +202,8 @@ static json_t *clean_object(const json_t *object, const char *name, int depth)
 {
     static const char *const variable_maps[] = {"env",     "environment", "*Env", "*.env.*",
                                                 "headers", "*Headers",    NULL};
-    bool variables = text_matches_any(name, variable_maps);
+    /* Under "github-oauth" and the like, each login is named after its host. */
+    bool variables = text_matches_any(name, variable_maps) || name_suggests_secret(name);
     json_t *copy = json_object();
     const char *key = NULL;
     json_t *member = NULL;

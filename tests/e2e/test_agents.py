@@ -1,0 +1,109 @@
+"""The real agents, from their makers' packages, against a stand-in model."""
+
+import json
+
+import pytest
+
+from harness.tools import not_run, tool
+from standins.forge import Forge
+from standins.model import DONE, HOSTS, Model
+from standins.pki import Authority
+
+KEY = "dummy-model-key-5e0c7a91"
+HOST_LOGIN = "dummy-host-login-b44d"
+# Each has its telemetry and its update checks turned off.
+AGENTS = {
+    "claude": {
+        "start": ["-p", "first-prompt", "--allowedTools", "Bash"],
+        "resume": ["-p", "second-prompt", "--continue"],
+        "env": {"ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+        "files": {".claude/CLAUDE.md": "my-instructions", ".claude/.credentials.json": HOST_LOGIN},
+    },
+    "codex": {
+        "start": ["exec", "--sandbox", "danger-full-access", "first-prompt"],
+        "resume": ["exec", "resume", "--last", "second-prompt"],
+        "env": {"CODEX_API_KEY": KEY},
+        "files": {".codex/AGENTS.md": "my-instructions", ".codex/auth.json": HOST_LOGIN,
+                  ".codex/config.toml": 'model = "stand-in"\ncheck_for_update_on_startup = false\n'
+                                        "[analytics]\nenabled = false\n[features]\nplugins = false\n"},
+    },
+    "gemini": {
+        "start": ["--yolo", "--model", "gemini-2.5-pro", "-p", "first-prompt"],
+        "resume": ["--resume", "latest", "--model", "gemini-2.5-pro", "-p", "second-prompt"],
+        "env": {"GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        "files": {".gemini/GEMINI.md": "my-instructions", ".gemini/oauth_creds.json": HOST_LOGIN,
+                  ".gemini/settings.json": json.dumps({"privacy": {"usageStatisticsEnabled": False},
+                                                       "general": {"enableAutoUpdate": False}})},
+    },
+}
+
+
+@pytest.fixture
+def servers(world):
+    authority = Authority()
+    with Forge(authority=authority) as forge, Model(authority, KEY) as model:
+        world.use_forge(forge, deliver=None)
+        # The profiles allow more hosts than the model's. Those must not reach the real ones either.
+        others = ["claude.ai", "claude.com", "platform.claude.com", "auth.openai.com", "chatgpt.com", "ab.chatgpt.com",
+                  "aiplatform.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com",
+                  "registry.npmjs.org"]
+        here = model.connect_to[f"{HOSTS[0]}:443"]
+        world.policy(network={"connect_to": {**forge.connect_to, **model.connect_to, **{f"{h}:443": here for h in others}}})
+        yield forge, model
+
+
+def prepare(world, name):
+    agent = AGENTS[name]
+    if name == "gemini" and int(world.outside("node", "-p", "parseInt(process.versions.node)").stdout) < 20:
+        not_run("Gemini CLI needs Node.js 20 or later")
+    world.env.update(agent["env"], PATH=f"{tool(f'{name}/node_modules/.bin')}:{world.env['PATH']}")
+    for path, content in agent["files"].items():
+        world.write(path, content)
+    world.write(".gitconfig", "[user]\n\tname = From The Host\n\temail = me@example.test\n")
+    return agent
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_an_agent_commits_and_pushes_holding_no_real_key_and_resumes(world, servers, name):
+    forge, model = servers
+    repo = world.checkout(forge)
+    agent = prepare(world, name)
+    model.command = ("env >seen; cat ~/.claude/.credentials.json ~/.codex/auth.json ~/.gemini/oauth_creds.json >>seen; "
+                     "git add seen && git commit -qm from-the-agent && git push -q origin HEAD:refs/heads/agent/work")
+
+    assert DONE in world.run(name, *agent["start"], check=True).stdout
+    assert world.git("log", "-1", "--format=%s") == "from-the-agent", model.calls[-1].text[-2000:]
+    assert repo.ref("refs/heads/agent/work") == world.git("rev-parse", "HEAD"), model.calls[-1].text[-2000:]
+    seen = (world.workspace / "seen").read_text() + "".join(call.text for call in model.calls)
+    assert "my-instructions" in seen
+    assert [secret for secret in (KEY, HOST_LOGIN, *(token.value for token in forge.tokens)) if secret in seen] == []
+
+    model.calls.clear()
+    world.run(name, *agent["resume"], check=True)
+    assert any("first-prompt" in call.text and "second-prompt" in call.text for call in model.calls)
+
+
+def test_codexs_own_sandbox_works_inside(world, servers):
+    forge, model = servers
+    world.checkout(forge)
+    prepare(world, "codex")
+    model.command = "echo written >inside; touch ~/beyond; readlink /proc/self/ns/user >space"
+    world.sh("readlink /proc/self/ns/user >outer; codex exec --sandbox workspace-write go; ls ~/beyond >listed",
+             flags=["--profile", "codex"])
+    assert (world.workspace / "inside").exists(), model.calls[-1].text[-2000:]
+    assert (world.workspace / "space").read_text() != (world.workspace / "outer").read_text()
+
+
+def test_a_login_made_inside_is_kept_for_that_agent_alone(world):
+    prepare(world, "codex")
+    del world.env["CODEX_API_KEY"]
+    other = world.write("src/other/x", "").parent
+    assert world.run("codex", "login", "status").returncode != 0
+
+    done = world.run("codex", "login", "--with-api-key", input="dummy-inside-login-0123456789", check=True)
+    assert "kept the login of codex" in done.stderr
+    world.run("codex", "login", "status", cwd=other, check=True)
+    assert "the login of codex" in world.stint("explain", "--", "codex").stdout
+    for place in (world.workspace, other):
+        assert "dummy-inside" not in world.sh("cat ~/.codex/auth.json", cwd=place).stdout
+    assert (world.home / ".codex/auth.json").read_text() == HOST_LOGIN
