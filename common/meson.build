@@ -50,6 +50,7 @@ policy_lib = static_library(
     'policy/document.c',
     'policy/gcp_kind.c',
     'policy/github_app_kind.c',
+    'policy/gitlab_kind.c',
     'policy/kind.c',
     'policy/lending.c',
     'policy/loans.c',

@@ -19,6 +19,7 @@ providers_lib = static_library(
     'gcp.c',
     'github_api.c',
     'github_app.c',
+    'gitlab.c',
     'http.c',
     'issuer.c',
     'jwt.c',

@@ -9,7 +9,7 @@
 #include <string.h>
 
 static const struct provider_ops *const all_ops[] = {
-    &aws_ops, &azure_ops, &gcp_ops, &github_app_ops, &oidc_ops, &static_ops,
+    &aws_ops, &azure_ops, &gcp_ops, &github_app_ops, &gitlab_ops, &oidc_ops, &static_ops,
 };
 
 static void *crypto_malloc(size_t size, UNUSED const char *file, UNUSED int line)

@@ -63,6 +63,6 @@ int provider_blame(const struct provider *provider, const char *key, struct erro
 
 void credential_clear(struct credential *credential);
 
-extern const struct provider_ops aws_ops, azure_ops, gcp_ops, oidc_ops;
+extern const struct provider_ops aws_ops, azure_ops, gcp_ops, gitlab_ops, oidc_ops;
 extern const struct provider_ops github_app_ops;
 extern const struct provider_ops static_ops;

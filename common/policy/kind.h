@@ -30,7 +30,7 @@ struct provider_kind {
 extern const struct provider_kind *const provider_kinds[];
 const struct provider_kind *provider_kind_of(const json_t *settings);
 
-extern const struct provider_kind aws_kind, azure_kind, gcp_kind, oidc_kind;
+extern const struct provider_kind aws_kind, azure_kind, gcp_kind, gitlab_kind, oidc_kind;
 
 /* Permissions are a map of names to read, write or admin. */
 extern const struct type type_permissions;

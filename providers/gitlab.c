@@ -1,0 +1,246 @@
+/* `type: gitlab`: project access tokens, made with a maintainer's personal token. */
+#include "common/clock.h"
+#include "common/policy/loans.h"
+#include "common/text.h"
+#include "providers/encode.h"
+#include "providers/issuer.h"
+#include "providers/secret.h"
+#include "providers/stop.h"
+
+#include <string.h>
+
+#define REPORTER 20
+#define DEVELOPER 30
+#define DAY_S 86400
+#define DATE_LEN 10
+#define SETTLE_MS 7000 /* How long git may refuse a token that has just been made. */
+#define STEP_MS 250
+#define REVOKE_TIMEOUT_S 5
+#define REVOKE_TRIES 3
+#define USERNAME "stint"
+
+/* GitLab's errors are sentences, so the status has to do. */
+static const char *error_code(const struct http_reply *reply)
+{
+    return reply->status == 400                               ? "bad_request"
+           : reply->status == 401                             ? "unauthorized"
+           : reply->status == 403                             ? "forbidden"
+           : reply->status == 404                             ? "not_found"
+           : reply->status == 405 || reply->status / 100 == 3 ? "moved"
+                                                              : NULL;
+}
+
+#define NEEDS_MAINTAINER                                                                                     \
+    "token must be a personal token with the scope api, of a Maintainer of the project, and the group must " \
+    "allow project access tokens (on gitlab.com, Premium or above)"
+
+static const struct remedy remedies[] = {
+    {"unauthorized", "the token has expired or may not do this; " NEEDS_MAINTAINER},
+    {"bad_request", NEEDS_MAINTAINER},
+    {"forbidden", NEEDS_MAINTAINER},
+    {"not_found", "there is no such project, or the token's owner cannot see it; check the remote and host"},
+    {"moved", "the project has moved, and stint does not follow; outside the sandbox, correct the remote and "
+              "the grant, then run `stint pin`"},
+    {NULL, "check host"},
+};
+
+static const struct issuer gitlab = {"GitLab", error_code, .remedies = remedies};
+
+static int read_source(const struct provider *provider, struct buf *source, struct error *error)
+{
+    return secret_read_token(json_text_at(provider->settings, "token"), source, error) < 0
+               ? provider_blame(provider, "token", error)
+               : 0;
+}
+
+static char *tokens_url(const struct provider *provider, const char *repo)
+{
+    AUTO_BUF struct buf project = BUF(KIB);
+    percent_add(&project, repo);
+    return xasprintf("%s/projects/%s/access_tokens", json_text_at(provider->settings, "api_url"),
+                     buf_text(&project));
+}
+
+static bool on_discussions(const json_t *loan, const char *level)
+{
+    return loan_permits(loan, "issues", level) || loan_permits(loan, "pull_requests", level);
+}
+
+static json_t *least_scopes(const json_t *loan)
+{
+    json_t *scopes = json_array();
+    if (loan_permits(loan, "contents", "read"))
+        json_list_add(scopes,
+                      loan_permits(loan, "contents", "write") ? "write_repository" : "read_repository");
+    /* The gateway reads with a token that cannot write, and asks the API whether a push is a fast-forward. */
+    bool gateway_reads =
+        !text_equal(json_text_at(loan, "deliver"), "token") && !loan_permits(loan, "contents", "write");
+    if (on_discussions(loan, "write"))
+        json_list_add(scopes, "api");
+    else if (gateway_reads || on_discussions(loan, "read") || loan_permits(loan, "actions", "read"))
+        json_list_add(scopes, "read_api");
+    return scopes;
+}
+
+/* Each field that is left out means more to GitLab. A token ends at the midnight, UTC, that begins its date.
+ */
+static json_t *token_terms(const struct mint_request *request)
+{
+    const json_t *loan = request->loan;
+    int64_t ttl = json_number_at(loan, "ttl");
+    bool develops = loan_permits(loan, "contents", "write") || loan_permits(loan, "pull_requests", "write");
+    return json_pack("{ss+ so si ss#}", "name", "stint-", request->run, "scopes", least_scopes(loan),
+                     "access_level", develops ? DEVELOPER : REPORTER, "expires_at",
+                     clock_format(time(NULL) + ttl + loan_overlap(ttl) + DAY_S).text, DATE_LEN);
+}
+
+static int64_t seconds_left(const struct http_reply *reply)
+{
+    AUTO_FREE char *midnight = xasprintf("%sT00:00:00Z", json_text_or(reply->json, "expires_at", ""));
+    return seconds_until(reply, midnight);
+}
+
+static const char *excess(const json_t *terms, const struct http_reply *reply)
+{
+    json_t *scopes = json_object_get(reply->json, "scopes");
+    int64_t level = json_number_at(reply->json, "access_level");
+    if (json_array_size(scopes) == 0)
+        return "scopes";
+    JSON_EACH (scope, scopes)
+        if (!json_is_string(scope) ||
+            !json_list_has(json_object_get(terms, "scopes"), json_string_value(scope)))
+            return "scopes";
+    if (level <= 0 || level > json_number_at(terms, "access_level"))
+        return "role";
+    bool later = strcmp(json_text_or(reply->json, "expires_at", ""), json_text_at(terms, "expires_at")) > 0;
+    return later || seconds_left(reply) <= 0 ? "expiry" : NULL;
+}
+
+/* The status with which git's own server answers the token; 0 for none. */
+static long try_with_git(const struct provider *provider, const char *repo, const char *token,
+                         bool see_through)
+{
+    AUTO_BUF struct buf pair = BUF(2 * ISSUER_TOKEN_MAX);
+    AUTO_BUF struct buf login = BUF(4 * ISSUER_TOKEN_MAX);
+    buf_printf(&pair, USERNAME ":%s", token);
+    buf_add_text(&login, "Authorization: Basic ");
+    base64_add(&login, pair.data, pair.len);
+    AUTO_FREE char *url = xasprintf("https://%s/%s.git/info/refs?service=git-upload-pack",
+                                    json_text_at(provider->settings, "host"), repo);
+    struct http_request request = {.method = "GET",
+                                   .url = url,
+                                   .headers =
+                                       (const char *const[]){login.data, "Git-Protocol: version=2", NULL},
+                                   .timeout_s = REVOKE_TIMEOUT_S,
+                                   .see_through = see_through};
+    AUTO_REPLY struct http_reply reply = {0};
+    struct error ignored;
+    return http_send(provider->network, &request, &reply, &ignored) == 0 ? reply.status : 0;
+}
+
+/* git gives up at its first 401, so a token is lent only once GitLab knows it. */
+static int wait_until_accepted(const struct provider *provider, const char *repo, const char *token,
+                               struct error *error)
+{
+    int64_t deadline = clock_elapsed_ms() + SETTLE_MS;
+    for (long status = 0;
+         (status = try_with_git(provider, repo, token, false)) == 401 || status == 403 || status == 404;)
+        if (clock_elapsed_ms() > deadline || !pause_unless_stopped(STEP_MS))
+            return fail(error, "GitLab still refuses its own new token (%ld), so it was not lent; try again",
+                        status);
+    return 0;
+}
+
+static int mint(struct provider *provider, const struct mint_request *request, struct credential *credential,
+                struct error *error)
+{
+    const char *repo = json_text_or(request->loan, "repo", "");
+    json_auto_t *terms = token_terms(request);
+    AUTO_BUF struct buf source = BUF(ISSUER_TOKEN_MAX);
+    AUTO_BUF struct buf body = BUF(REQUEST_BODY_MAX);
+    compact_json_add(&body, terms);
+    AUTO_FREE char *url = tokens_url(provider, repo);
+    AUTO_REPLY struct http_reply reply = {0};
+    if (read_source(provider, &source, error) < 0)
+        return -1;
+    struct http_request call = {
+        "POST",      url,       (const char *const[]){"Content-Type: application/json", NULL},
+        source.data, body.data, .see_through = true};
+    if (issuer_call(&gitlab, provider->network, &call, &reply, error) < 0)
+        return -1;
+
+    /* From here on a failure leaves the token to be revoked. One with no date may last a year. */
+    json_int_t id = json_number_at(reply.json, "id");
+    int64_t left = seconds_left(&reply);
+    if (issuer_accept(&gitlab, json_text_at(reply.json, "token"),
+                      left > 0 && left < INT32_MAX ? left : 365 * DAY_S, INT32_MAX, credential, error) < 0)
+        return -1;
+    credential->username = USERNAME;
+    /* The source is kept, since a command or a keyring can no longer be asked once the run is ending. */
+    credential->parts = json_pack("{ss ss sI}", "source", source.data, "repo", repo, "id", id);
+    credential->details = json_pack("{sI sO sO}", "token_id", id, "scopes", json_object_get(terms, "scopes"),
+                                    "access_level", json_object_get(terms, "access_level"));
+    const char *wider = id > 0 ? excess(terms, &reply) : "id";
+    if (wider)
+        return fail(error,
+                    "GitLab's token does not match the request in its %s, so it was not lent; if that "
+                    "happens again, tell the instance's administrator",
+                    wider);
+    return loan_permits(request->loan, "contents", "read")
+               ? wait_until_accepted(provider, repo, credential->secret.data, error)
+               : 0;
+}
+
+static int revoke_token(struct provider *provider, const struct credential *credential, struct error *error)
+{
+    const char *repo = json_text_at(credential->parts, "repo");
+    long long id = json_number_at(credential->parts, "id");
+    AUTO_FREE char *tokens = tokens_url(provider, repo);
+    AUTO_FREE char *url = xasprintf("%s/%lld", tokens, id);
+    struct http_request call = {"DELETE",
+                                url,
+                                (const char *const[]){NULL},
+                                json_text_at(credential->parts, "source"),
+                                .timeout_s = REVOKE_TIMEOUT_S,
+                                .see_through = true};
+    for (int try = 1;; try++) {
+        AUTO_REPLY struct http_reply reply = {0};
+        int r = http_send(provider->network, &call, &reply, error);
+        /* A 404 is also the answer about a project that the source can no longer see. */
+        bool unknown = r == 0 && id > 0 && (reply.status == 400 || reply.status == 404);
+        if ((r == 0 && reply.status == 204) ||
+            (unknown && try_with_git(provider, repo, credential->secret.data, true) == 401))
+            return 0;
+        if (r == 0)
+            error_set(error,
+                      "GitLab answered %ld; revoke token %lld under the project's Settings, Access tokens",
+                      reply.status, id);
+        if (try == REVOKE_TRIES || (r < 0 ? !reply.transient : reply.status < 500 && reply.status != 429))
+            return -1;
+        nanosleep(&(struct timespec){.tv_nsec = STEP_MS * 1000000L}, NULL);
+    }
+}
+
+static int check(struct provider *provider, struct error *error)
+{
+    AUTO_BUF struct buf source = BUF(ISSUER_TOKEN_MAX);
+    AUTO_FREE char *url =
+        xasprintf("%s/personal_access_tokens/self", json_text_at(provider->settings, "api_url"));
+    AUTO_REPLY struct http_reply reply = {0};
+    if (read_source(provider, &source, error) < 0 ||
+        issuer_call(&gitlab, provider->network,
+                    &(struct http_request){"GET", url, (const char *const[]){NULL}, .bearer = source.data},
+                    &reply, error) < 0)
+        return -1;
+    JSON_EACH (scope, json_object_get(reply.json, "scopes"))
+        if (text_equal(json_string_value(scope), "api"))
+            return 0;
+    return fail(error, NEEDS_MAINTAINER);
+}
+
+const struct provider_ops gitlab_ops = {
+    .type = "gitlab",
+    .mint = mint,
+    .revoke = revoke_token,
+    .check = check,
+};
