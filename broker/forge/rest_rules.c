@@ -95,13 +95,19 @@ static bool path_matches(const char *pattern, const char *path)
     return text_equal(pattern, "/**") || (!pattern[0] && !path[0]);
 }
 
-const struct rest_rule *rest_rule_for(const char *method, const char *path)
+const struct rest_rule *rest_rule_among(const struct rest_rule *table, size_t count, const char *method,
+                                        const char *path)
 {
-    for (const struct rest_rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++)
+    for (const struct rest_rule *rule = table; rule < table + count; rule++)
         if (list_has(rule->methods, strlen(rule->methods), ' ', method, strlen(method)) &&
             path_matches(rule->path, path))
             return rule;
     return &unlisted;
+}
+
+const struct rest_rule *rest_rule_for(const char *method, const char *path)
+{
+    return rest_rule_among(rules, ARRAY_SIZE(rules), method, path);
 }
 
 bool loan_has_any(const json_t *loan, const char *needs, const char *level)

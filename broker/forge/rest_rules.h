@@ -12,6 +12,9 @@ struct rest_rule {
 
 /* The first row that fits. There always is one. */
 const struct rest_rule *rest_rule_for(const char *method, const char *path);
+/* The same in another forge's table. */
+const struct rest_rule *rest_rule_among(const struct rest_rule *table, size_t count, const char *method,
+                                        const char *path);
 
 /* Whether the loan has one of the permissions in a blank-separated list, at `level`. */
 bool loan_has_any(const json_t *loan, const char *needs, const char *level);

@@ -1,4 +1,5 @@
 /* Finds the repository that a request to a forge is for, and what it would do there. */
+#include "broker/gateway/judge_gitlab.h"
 #include "broker/gateway/judges.h"
 #include "common/policy/loans.h"
 #include "common/text.h"
@@ -92,7 +93,8 @@ static void judge_git(struct exchange *exchange, const char *rest)
     if (loan_is_unruled(exchange->loan) && !text_equal(rest, "/info/lfs/objects/batch"))
         pass_unruled(exchange);
     else if (!loan_permits(exchange->loan, "contents", "read"))
-        exchange_deny(exchange, "grant.permissions", "git needs \"contents: read\", which the user can add to the grant");
+        exchange_deny(exchange, "grant.permissions",
+                      "git needs \"contents: read\", which the user can add to the grant");
     else if ((lists && text_equal(query, READ_REFS)) || (posts && text_equal(rest, "/git-upload-pack")))
         exchange_pass(exchange, "git.fetch", NULL);
     else if (lists && text_equal(query, WRITE_REFS))
@@ -108,12 +110,14 @@ static void judge_git(struct exchange *exchange, const char *rest)
 
 static void judge_api(struct exchange *exchange, const char *path)
 {
-    bool github = text_equal(json_text_at(exchange->site, "dialect"), "github");
-    const char *rest = github ? find_repository(exchange, path, after_github_name) : NULL;
+    bool gitlab = site_is_gitlab(exchange->site);
+    const char *rest = find_repository(exchange, path, gitlab ? gitlab_after_name : after_github_name);
     if (!rest)
         judge_stranger(exchange, false);
     else if (loan_is_unruled(exchange->loan))
         pass_unruled(exchange);
+    else if (gitlab)
+        judge_gitlab(exchange, rest);
     else
         judge_rest(exchange, rest);
 }

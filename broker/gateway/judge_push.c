@@ -4,6 +4,7 @@
 #include "broker/forge/push_rules.h"
 #include "broker/gateway/channel.h"
 #include "broker/gateway/errand.h"
+#include "broker/gateway/judge_gitlab.h"
 #include "broker/gateway/judges.h"
 #include "broker/gateway/record.h"
 #include "common/text.h"
@@ -138,23 +139,28 @@ static void on_compared(void *context, unsigned status, struct bytes body)
     exchange->errand = NULL;
     json_t *compares = json_object_get(exchange->notes, "compares");
     json_auto_t *reply = status == HTTP_STATUS_OK ? json_parse_object(body.at, body.len) : NULL;
-    if (text_in(json_text_at(reply, "status"), descends))
-        json_object_set_new(json_object_get(json_array_get(compares, 0), "command"), "fast_forward",
-                            json_true());
+    json_t *command = json_object_get(json_array_get(compares, 0), "command");
+    if (site_is_gitlab(exchange->site) ? text_equal(json_text_at(reply, "id"), json_text_at(command, "old"))
+                                       : text_in(json_text_at(reply, "status"), descends))
+        json_object_set_new(command, "fast_forward", json_true());
     json_array_remove(compares, 0);
     compare_next(exchange);
+}
+
+static char *compare_target(const struct exchange *exchange, const json_t *compare)
+{
+    const char *old = json_text_at(json_object_get(compare, "command"), "old");
+    if (site_is_gitlab(exchange->site))
+        return gitlab_merge_base_target(exchange, old, json_text_at(compare, "head"));
+    /* Only the first page lists the changed files, with their patches. */
+    return xasprintf("%s/repos/%s/compare/%s...%s?per_page=1&page=2", json_text_at(exchange->site, "rest"),
+                     text_of(exchange, "repo"), old, json_text_at(compare, "head"));
 }
 
 static void send_compare(struct exchange *exchange)
 {
     const json_t *compare = json_array_get(json_object_get(exchange->notes, "compares"), 0);
-    /* Only the first page lists the changed files, with their patches. */
-    struct http_head request = {.method = HTTP_GET,
-                                .target =
-                                    xasprintf("%s/repos/%s/compare/%s...%s?per_page=1&page=2",
-                                              json_text_at(exchange->site, "rest"), text_of(exchange, "repo"),
-                                              json_text_at(json_object_get(compare, "command"), "old"),
-                                              json_text_at(compare, "head"))};
+    struct http_head request = {.method = HTTP_GET, .target = compare_target(exchange, compare)};
     (void)http_head_set(&request, "Accept", "application/json");
     exchange_sign(exchange, &request, "Authorization", "Bearer ");
     ask_forge(exchange, json_text_at(exchange->site, "api_host"), &request, &BUF(0), on_compared);

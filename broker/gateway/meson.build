@@ -24,6 +24,7 @@ gateway_lib = static_library(
     'intercept.c',
     'judge_api.c',
     'judge_forge.c',
+    'judge_gitlab.c',
     'judge_host.c',
     'judge_lfs.c',
     'judge_push.c',
