@@ -91,12 +91,14 @@ static const char *const auto_run[] = {".vscode",
                                        ".mise.local.toml",
                                        NULL};
 
+/* Most names fail at one of the single characters that are compared first. */
 static bool listed(const char *name, const char *const *list)
 {
-    const char *extension = strrchr(name, '.');
+    const char *dot = strchr(name, '.');
+    bool several = dot && strchr(dot + 1, '.');
     STRV_EACH (item, list) {
         if (item[0] == '*') {
-            if (extension && strchr(name, item[2]) && text_ends_with(name, item + 1))
+            if (dot && (several || dot[1] == item[2]) && text_ends_with(name, item + 1))
                 return true;
         } else if (item[0] == name[0] && item[1] == name[1]) {
             size_t len = strcspn(item, "*");
@@ -126,7 +128,7 @@ enum name_class name_class_of(const char *path, const char *name, bool folder)
         return listed(name, templates) ? NAME_PLAIN : NAME_SECRET;
     if (listed(name, maybe_keys))
         return NAME_MAYBE_KEY;
-    return listed(name, with_logins) || (in_settings_folder(path) && listed(name, settings_files))
+    return listed(name, with_logins) || (listed(name, settings_files) && in_settings_folder(path))
                ? NAME_WITH_LOGINS
                : NAME_PLAIN;
 }

@@ -14,6 +14,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define FOLDERS_MAX (256 * MIB)
+
 const char *paths_holding(json_t *paths, const char *path)
 {
     JSON_EACH (folder, paths)
@@ -26,6 +28,12 @@ const char *survey_shown(const struct plan *plan, const char *path)
 {
     const char *relative = path_below(path, plan->workspace.root);
     return relative && relative[0] ? relative : path;
+}
+
+bool survey_precedes(const struct survey *survey, const struct stat *st)
+{
+    return st->st_ctim.tv_sec != survey->began.tv_sec ? st->st_ctim.tv_sec > survey->began.tv_sec
+                                                      : st->st_ctim.tv_nsec >= survey->began.tv_nsec;
 }
 
 bool survey_is_opened(const struct plan *plan, const char *path)
@@ -79,6 +87,11 @@ static bool visit(void *data, const struct walk_entry *entry)
     if (text_equal(entry->name, "HEAD"))
         guard_bare_repository(plan, entry);
     return !mask && entry->type == DT_DIR && !name_is_skipped(entry->name);
+}
+
+static void enter(void *plan, UNUSED int fd, const char *path)
+{
+    buf_add(&((struct plan *)plan)->survey.folders, path, strlen(path) + 1);
 }
 
 /* The command might get in where the walk cannot: it can change the mode of the user's folders. */
@@ -138,6 +151,7 @@ int plan_survey(struct plan *plan, struct error *error)
 {
     struct survey *survey = &plan->survey;
     *survey = (struct survey){
+        .folders = BUF(FOLDERS_MAX),
         .roots = json_array(),
         .masks = json_object(),
         .once = json_object(),
@@ -154,10 +168,12 @@ int plan_survey(struct plan *plan, struct error *error)
     find_roots(plan);
     secrets_note_earlier(plan);
     repos_cover_workspace(plan);
-    const struct walker walker = {.visit = visit, .blocked = blocked, .data = plan};
+    const struct walker walker = {.visit = visit, .enter = enter, .blocked = blocked, .data = plan};
     JSON_EACH (root, survey->roots)
         if (walk_below(&walker, json_string_value(root)) < 0 && errno != ENOTDIR)
             return fail_errno(error, "cannot search %s for secrets", json_string_value(root));
+    if (survey->folders.full)
+        return fail(error, "there are too many folders here to watch; start in a narrower one");
     secrets_recall(plan);
     sockets_hide_shown(plan);
     if (json_object_size(survey->masks) + json_object_size(survey->known) > SURVEY_COVERS_MAX)
@@ -183,6 +199,7 @@ void survey_clear(struct survey *survey)
                         survey->copies, survey->covers, survey->repos, survey->tracked};
     for (size_t i = 0; i < ARRAY_SIZE(values); i++)
         json_decref(values[i]);
+    buf_clear(&survey->folders);
     free(survey->index_stamp);
     git_index_clear(&survey->index);
     *survey = (struct survey){0};

@@ -23,15 +23,16 @@ enum repo_role {
 };
 
 struct survey {
-    json_t *roots;   /* The workspace, and each --write folder outside it. */
-    json_t *masks;   /* Paths to {why, folder, content?}. */
-    json_t *once;    /* The set of paths that were masked in some run. */
-    json_t *known;   /* Guarded paths, and each ".git", to their identities. */
-    json_t *named;   /* The set of paths that the host's git runs or reads as config, present or not. */
-    json_t *copies;  /* Guarded folders. The sandbox has a private copy of each. */
-    json_t *covers;  /* The outermost git folders. The sandbox has a private stand-in for each. */
-    json_t *repos;   /* Every git folder in those, to {role, hash_len}. */
-    json_t *tracked; /* Files that would be hidden if git did not track them. */
+    json_t *roots;      /* The workspace, and each --write folder outside it. */
+    json_t *masks;      /* Paths to {why, folder, content?}. */
+    json_t *once;       /* The set of paths that were masked in some run. */
+    json_t *known;      /* Guarded paths, and each ".git", to their identities. */
+    json_t *named;      /* The set of paths that the host's git runs or reads as config, present or not. */
+    json_t *copies;     /* Guarded folders. The sandbox has a private copy of each. */
+    json_t *covers;     /* The outermost git folders. The sandbox has a private stand-in for each. */
+    json_t *repos;      /* Every git folder in those, to {role, hash_len}. */
+    json_t *tracked;    /* Files that would be hidden if git did not track them. */
+    struct buf folders; /* Each that was searched, ended by a NUL. */
     struct timespec began;
     bool incomplete; /* A folder of the user's could not be searched. */
 
@@ -45,6 +46,8 @@ void survey_clear(struct survey *survey);
 
 /* Why the file or folder at the absolute path is hidden, in words; NULL if it is not. */
 const char *survey_why_hidden(const struct plan *plan, const char *path);
+/* Whether the file may have changed since the survey began. */
+bool survey_precedes(const struct survey *survey, const struct stat *st);
 /* For messages: relative to the workspace if it lies there. */
 const char *survey_shown(const struct plan *plan, const char *path);
 /* Whether `path` lies in one of the listed paths. Gives that one. */

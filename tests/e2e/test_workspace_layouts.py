@@ -73,12 +73,18 @@ def test_a_pointer_to_someone_elses_git_folder_is_refused(world, trees):
 
 @pytest.mark.parametrize("place", [".worktrees/x", ".claude/worktrees/x"])
 def test_a_worktree_added_inside_lasts(world, place):
-    make_repo(world)
-    (world.workspace / place).parent.mkdir(parents=True)
+    make_repo(world, {".claude/settings.json": "{}", ".mcp.json": "{}"})
+    (world.workspace / place).parent.mkdir()
     world.sh(f"git worktree add -q {place} && cd {place} && {WORK.format('a')} && touch b && git add b", check=True)
     assert world.git("-C", place, "status", "--short", "--branch").splitlines() == ["## x", "A  b"]
     world.sh(f"cd {place} && git commit -qm b", check=True)
     assert world.git("-C", place, "status", "--short") == ""
+
+
+def test_a_new_worktree_keeps_auto_run_files_only_while_they_are_unchanged(world):
+    make_repo(world, {".claude/settings.json": "{}", ".mcp.json": "{}"})
+    world.sh("git worktree add -q x && echo planted > x/.mcp.json", check=True)
+    assert world.git("-C", "x", "status", "--short") == "D .mcp.json"
 
 
 def test_a_worktree_that_is_added_and_removed_inside_leaves_nothing(world):

@@ -149,6 +149,20 @@ def test_a_link_in_the_place_of_an_auto_run_folder_is_disarmed_or_pinned(world):
     assert (world.workspace / ".claude/settings.json").read_text() == "{}"
 
 
+def test_what_is_there_already_is_left_alone(world):
+    make_repo(world)
+    fill(world.workspace, {"node_modules/x/.vscode/tasks.json": "{}", "node_modules/.hooks/pre-commit": "#!/bin/sh\n",
+                           ".agents/skills/x/.envrc": "", ".idea/build/.mcp.json": "{}"})
+    world.git("init", "-q", "--bare", "fixture.git")
+    world.git("-C", "fixture.git", "config", "alias.x", "!true")
+    world.git("config", "core.hooksPath", "node_modules/.hooks")
+    session = world.session()
+    world.outside("find", ".", "-type", "f", "-exec", "touch", "{}", "+", check=True)
+    session.sh("mv node_modules/x node_modules/y && echo planted > node_modules/.hooks/pre-commit", check=True)
+    session.end()
+    assert notes(world, "disarmed") == [] and notes(world, "withheld") == ["node_modules/.hooks/pre-commit"]
+
+
 def test_write_opens_an_auto_run_path(world):
     make_repo(world, {".vscode/tasks.json": "{}"})
     world.sh("echo wanted | tee .vscode/tasks.json .vscode/new.json", flags=["--write", ".vscode"], check=True)

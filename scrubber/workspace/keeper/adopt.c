@@ -36,15 +36,6 @@ static bool is_git_dir(const char *path)
     return folder >= 0 && (text_equal(path_name(path), ".git") || looks_like_git_dir(folder));
 }
 
-static void suspect(struct keeper *keeper, const struct walk_entry *entry)
-{
-    if (json_object_size(keeper->suspects) < SURVEY_COVERS_MAX)
-        json_object_set_new_nocheck(keeper->suspects, entry->path, json_true());
-    else
-        keeper_fail(keeper, "more than %d git folders were made in the workspace; make them in /tmp",
-                    SURVEY_COVERS_MAX);
-}
-
 /* As written, with no link resolved: only leading ".." parts are understood. */
 static char *pointer_target(const char *checkout, const char *text)
 {
@@ -77,7 +68,7 @@ static void inspect_pointer(struct keeper *keeper, const struct walk_entry *entr
     const char *named = text_after(buf_text(&text), "gitdir: ");
     AUTO_FREE char *target = named ? pointer_target(checkout, named) : NULL;
     if (read && (text.len == 0 || (target && pointer_is_sound(keeper, checkout, target))))
-        suspect(keeper, entry);
+        patrol_suspect(keeper, entry->path);
     else
         quarantine_move(keeper, entry, REDIRECTS);
 }
@@ -90,7 +81,7 @@ static void inspect_commondir(struct keeper *keeper, const struct walk_entry *en
     if (read_file_no_links(entry->folder, entry->name, &text) == 0 &&
         (text.len == 0 || text_equal(text.data, "../..\n")) &&
         text_equal(path_name(worktrees), "worktrees") && is_git_dir(common))
-        suspect(keeper, entry);
+        patrol_suspect(keeper, entry->path);
     else
         quarantine_move(keeper, entry, REDIRECTS);
 }
@@ -100,7 +91,7 @@ static void inspect_config(struct keeper *keeper, const struct walk_entry *entry
     struct error ignored;
     json_auto_t *config = git_config_read(entry->folder, entry->name, &ignored);
     json_auto_t *admitted = admit_config(keeper->plan, config, git_dir, NULL);
-    suspect(keeper, entry);
+    patrol_suspect(keeper, entry->path);
     if (config && json_equal(config, admitted))
         return;
     struct stat st;
@@ -201,25 +192,27 @@ static void adopt_if_complete(struct keeper *keeper, const struct walk_entry *en
     (void)walk_below(&(struct walker){.visit = revisit, .data = keeper}, folder);
 }
 
-bool adopt_inspect(struct keeper *keeper, const struct walk_entry *entry)
+bool adopt_holds(struct keeper *keeper, const char *path)
 {
-    if (text_equal(entry->name, ".git")) {
-        if (entry->type != DT_DIR) {
-            inspect_pointer(keeper, entry);
-            return false;
-        }
+    AUTO_FREE char *git_dir = adopted_holding(keeper, path);
+    return git_dir != NULL;
+}
+
+void adopt_inspect(struct keeper *keeper, const struct walk_entry *entry)
+{
+    if (text_equal(entry->name, ".git") && entry->type != DT_DIR) {
+        inspect_pointer(keeper, entry);
+    } else if (text_equal(entry->name, ".git")) {
         report(keeper, "watched", entry->path,
                "it is a new repository, and keeps no hooks and only plain settings");
         json_object_set_new_nocheck(keeper->adopted, entry->path, json_true());
-        return true;
     }
     adopt_if_complete(keeper, entry);
-    AUTO_FREE char *git_dir = adopted_holding(keeper, entry->path);
     /* The outer ones too, or a repository built in hooks/ would shield the hooks. */
-    for (AUTO_FREE char *at = git_dir ? xstrdup(git_dir) : NULL; at;) {
-        inspect_part(keeper, entry, at);
-        AUTO_FREE char *inner = TAKE(at);
-        at = adopted_holding(keeper, inner);
+    AUTO_FREE char *git_dir = adopted_holding(keeper, entry->path);
+    while (git_dir) {
+        inspect_part(keeper, entry, git_dir);
+        AUTO_FREE char *inner = TAKE(git_dir);
+        git_dir = adopted_holding(keeper, inner);
     }
-    return git_dir != NULL;
 }

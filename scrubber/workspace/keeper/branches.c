@@ -17,12 +17,15 @@ static bool is_checked_out_elsewhere(const struct mirror *common, const char *re
     for (size_t i = 0; i < common->keeper->mirror_count; i++) {
         const struct mirror *mirror = common->keeper->mirrors[i];
         AUTO_FREE char *parent = path_parent(mirror->path);
-        if ((mirror != common && !text_equal(parent, worktrees)) ||
-            !text_equal(json_text_at(json_object_get(mirror->seen[OUTER], "HEAD"), "bytes"), head))
+        if (mirror != common && !text_equal(parent, worktrees))
             continue;
-        if (mirror->role == REPO_WHOLE || mirror->role == REPO_WORKTREE)
-            return false;
-        elsewhere = true;
+        /* The user may have checked one branch out twice, on purpose. */
+        if (mirror->role == REPO_WHOLE || mirror->role == REPO_WORKTREE) {
+            if (text_equal(json_text_at(mirror->first_head, "bytes"), head))
+                return false;
+        } else if (text_equal(json_text_at(json_object_get(mirror->seen[OUTER], "HEAD"), "bytes"), head)) {
+            elsewhere = true;
+        }
     }
     return elsewhere;
 }

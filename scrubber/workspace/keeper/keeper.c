@@ -141,7 +141,7 @@ static _Noreturn void keep(struct plan *plan, int launcher)
         keeper_fail(&keeper, "cannot watch the workspace: %s; raise the sysctl fs.inotify.max_user_instances",
                     strerror(errno));
     /* Meanwhile the sandbox is being built. */
-    patrol_all(&keeper);
+    patrol_start(&keeper);
     char byte = 0;
     size_t count = HANDLE_COUNT;
     if (receive_with_fds(LAUNCHER_FD, &byte, 1, keeper.sandbox, &count) != 1 || count != HANDLE_COUNT)

@@ -24,7 +24,6 @@ bool links_are_watched(const char *relative)
 static bool visit(void *data, const struct walk_entry *entry)
 {
     const struct patrol *patrol = data;
-    const struct timespec *began = &patrol->keeper->survey->began;
     const char *relative = path_below(entry->path, patrol->git_dir);
     struct stat st;
     /* Files there are named by their content, and made under a name of their own first. */
@@ -33,8 +32,7 @@ static bool visit(void *data, const struct walk_entry *entry)
                text_equal(relative, "objects/pack");
     if (entry->type != DT_REG && (patrol->keeper->running || patrol->keeper->last_pass) &&
         strchr(relative, '/') && fstatat(entry->folder, entry->name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-        (st.st_ctim.tv_sec > began->tv_sec ||
-         (st.st_ctim.tv_sec == began->tv_sec && st.st_ctim.tv_nsec >= began->tv_nsec)))
+        survey_precedes(patrol->keeper->survey, &st))
         quarantine_move(patrol->keeper, entry, "the host's git would write through it");
     return false;
 }

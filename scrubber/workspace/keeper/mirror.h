@@ -22,11 +22,12 @@ struct mirror {
     bool shares_lfs;
     bool imported; /* The sandbox made it. */
 
-    json_t *seen[2]; /* Relative paths to versions. */
-    json_t *folders; /* The set of folders that both sides have had. */
-    json_t *waiting; /* The set of files that git had locked. */
-    json_t *held;    /* The set of files with changes that stay inside, or do so until the last pass. */
-    json_t *refused; /* Config keys that stay inside. */
+    json_t *first_head; /* The version of HEAD at launch. */
+    json_t *seen[2];    /* Relative paths to versions. */
+    json_t *folders;    /* The set of folders that both sides have had. */
+    json_t *waiting;    /* The set of files that git had locked. */
+    json_t *held;       /* The set of files with changes that stay inside, or do so until the last pass. */
+    json_t *refused;    /* Config keys that stay inside. */
 };
 
 /* One file's way across. Each side is a string of bytes, or NULL where there is no file. */

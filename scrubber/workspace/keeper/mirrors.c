@@ -75,6 +75,7 @@ void mirror_remove(struct mirror *mirror)
                         mirror->waiting,     mirror->held,        mirror->refused};
     for (size_t i = 0; i < ARRAY_SIZE(values); i++)
         json_decref(values[i]);
+    json_decref(mirror->first_head);
     close_fd(&mirror->fds[OUTER]);
     close_fd(&mirror->fds[INNER]);
     free(mirror->path);
@@ -121,8 +122,11 @@ void mirrors_start(struct keeper *keeper)
         start_git(keeper, path, value);
     JSON_EACH (copy, keeper->survey->copies)
         (void)mirror_add(keeper, json_string_value(copy));
-    for (size_t i = 0; i < keeper->mirror_count; i++)
-        scan(keeper->mirrors[i]);
+    for (size_t i = 0; i < keeper->mirror_count; i++) {
+        struct mirror *mirror = keeper->mirrors[i];
+        scan(mirror);
+        mirror->first_head = json_incref(json_object_get(mirror->seen[OUTER], "HEAD"));
+    }
 }
 
 void mirrors_rescan(struct keeper *keeper)

@@ -16,6 +16,7 @@
 
 /* Editors and git replace a file by removing it first. Later than this, it is a new file. */
 #define REPLACEMENT_MS (2 * MS_PER_S)
+#define COMPARED_MAX MIB
 
 static bool is_known(const struct keeper *keeper, const struct walk_entry *entry)
 {
@@ -42,8 +43,20 @@ static bool is_guarded_part(const struct keeper *keeper, const char *path)
     return name_runs_unasked(path, path_name(path)) || json_object_get(keeper->survey->named, path);
 }
 
-/* Whether it lies in a folder that runs unasked, and that the sandbox has no private copy of. */
-static bool lies_in_new_folder(const struct keeper *keeper, const char *path)
+/* What a private copy covers is out of the sandbox's reach. */
+static bool lies_in_copy(const struct keeper *keeper, const char *path)
+{
+    JSON_EACH (item, keeper->survey->copies) {
+        const char *copy = json_string_value(item);
+        const char *relative = path_below(path, copy);
+        if (relative && !(text_ends_with(copy, "/.claude") && path_below(relative, "worktrees")) &&
+            text_equal(json_text_at(keeper->survey->known, copy), identity_at(AT_FDCWD, copy).text))
+            return true;
+    }
+    return false;
+}
+
+static bool lies_in_guarded_folder(const struct keeper *keeper, const char *path)
 {
     const char *root = paths_holding(keeper->survey->roots, path);
     AUTO_FREE char *at = path_parent(path);
@@ -51,62 +64,100 @@ static bool lies_in_new_folder(const struct keeper *keeper, const char *path)
         if (text_ends_with(at, "/.claude/worktrees"))
             return false;
         if (is_guarded_part(keeper, at))
-            return !text_equal(json_text_at(keeper->survey->known, at), identity_at(AT_FDCWD, at).text);
+            return true;
     }
     return false;
 }
 
-static bool leads_to_guarded(const struct keeper *keeper, const struct walk_entry *link)
+static bool leads_to_named(const struct keeper *keeper, const char *path)
 {
     const char *named = NULL;
     json_t *value = NULL;
     json_object_foreach (keeper->survey->named, named, value)
-        if (path_below(named, link->path))
+        if (path_below(named, path))
             return true;
-    return text_equal(link->name, ".github");
+    return false;
+}
+
+/* A dependency or build folder is entered only as far as the host's git, or a new repository, leads into it.
+ */
+static bool is_skipped(struct keeper *keeper, const char *path, bool folder)
+{
+    const char *root = paths_holding(keeper->survey->roots, path);
+    AUTO_FREE char *folders = folder ? xstrdup(path) : path_parent(path);
+    const char *relative = root ? path_below(folders, root) : NULL;
+    if (!relative || !path_has_part(relative, name_is_skipped) || leads_to_named(keeper, path) ||
+        adopt_holds(keeper, path))
+        return false;
+    return !lies_in_guarded_folder(keeper, path);
 }
 
 static bool is_planted(const struct keeper *keeper, const struct walk_entry *entry)
 {
+    if (entry->type == DT_LNK && (leads_to_named(keeper, entry->path) || text_equal(entry->name, ".github")))
+        return true;
     return entry->type != DT_DIR &&
-           (is_guarded_part(keeper, entry->path) || lies_in_new_folder(keeper, entry->path) ||
-            (entry->type == DT_LNK && leads_to_guarded(keeper, entry)));
+           (is_guarded_part(keeper, entry->path) || lies_in_guarded_folder(keeper, entry->path));
 }
 
-/* The common case, decided without a system call. */
-static bool is_ordinary_file(const struct keeper *keeper, const struct walk_entry *entry)
+/* A new worktree is checked out with the files that the workspace has. One may be half written. */
+static bool repeats_the_workspace(const struct keeper *keeper, const struct walk_entry *entry)
 {
-    return !keeper->running && !keeper->last_pass && entry->type == DT_REG && entry->name[0] != '.' &&
-           !text_equal(entry->name, "HEAD") && name_class_of(entry->path, entry->name, false) == NAME_PLAIN;
+    AUTO_FREE char *checkout = checkout_holding(keeper->plan, entry->path);
+    AUTO_FREE char *original =
+        checkout ? path_join(keeper->plan->workspace.root, path_below(entry->path, checkout)) : NULL;
+    AUTO_BUF struct buf theirs = BUF(COMPARED_MAX);
+    AUTO_BUF struct buf ours = BUF(COMPARED_MAX);
+    if (!original || text_equal(original, entry->path) ||
+        (!json_object_get(keeper->survey->known, original) && !lies_in_copy(keeper, original)) ||
+        survey_why_hidden(keeper->plan, original) || read_file_no_links(AT_FDCWD, original, &ours) < 0 ||
+        read_file_no_links(entry->folder, entry->name, &theirs) < 0)
+        return false;
+    return theirs.len == 0 || (theirs.len == ours.len && memcmp(theirs.data, ours.data, ours.len) == 0);
+}
+
+/* Returns whether the entry is still there. */
+static bool inspect_new(struct keeper *keeper, const struct walk_entry *entry)
+{
+    if (host_replaced(keeper, entry)) {
+        remask_guarded(keeper, entry);
+        return true;
+    }
+    /* Before the command starts, nothing can be its doing. */
+    if ((!keeper->running && !keeper->last_pass) || survey_is_opened(keeper->plan, entry->path) ||
+        lies_in_copy(keeper, entry->path))
+        return true;
+    if (!is_planted(keeper, entry)) {
+        adopt_inspect(keeper, entry);
+        return true;
+    }
+    if (repeats_the_workspace(keeper, entry)) {
+        patrol_suspect(keeper, entry->path);
+        return true;
+    }
+    quarantine_move(keeper, entry, "it would run unasked outside");
+    return false;
 }
 
 static bool visit(void *data, const struct walk_entry *entry)
 {
     struct keeper *keeper = data;
-    if (is_ordinary_file(keeper, entry))
-        return false;
-    bool in_git_dir = false;
     bool known = is_known(keeper, entry);
     if (known && json_list_has(keeper->survey->covers, entry->path))
         return false;
-    if (!known && host_replaced(keeper, entry)) {
-        remask_guarded(keeper, entry);
-    } else if (!known && !survey_is_opened(keeper->plan, entry->path)) {
-        if (is_planted(keeper, entry)) {
-            quarantine_move(keeper, entry, "it would run unasked outside");
-            return false;
-        }
-        /* What a private copy covers is out of the sandbox's reach. */
-        in_git_dir = (strstr(entry->path, "/.claude/worktrees/") ||
-                      !paths_holding(keeper->survey->copies, entry->path) ||
-                      lies_in_new_folder(keeper, entry->path)) &&
-                     adopt_inspect(keeper, entry);
-    }
-    remask_inspect(keeper, entry);
-    if (entry->type != DT_DIR || remask_covers(keeper, entry))
+    if (is_skipped(keeper, entry->path, false) || (!known && !inspect_new(keeper, entry)))
         return false;
-    return in_git_dir || !name_is_skipped(entry->name) || lies_in_new_folder(keeper, entry->path) ||
-           leads_to_guarded(keeper, entry);
+    remask_inspect(keeper, entry);
+    return entry->type == DT_DIR && !remask_covers(keeper, entry) && !is_skipped(keeper, entry->path, true);
+}
+
+void patrol_suspect(struct keeper *keeper, const char *path)
+{
+    if (json_object_size(keeper->suspects) < SURVEY_COVERS_MAX)
+        json_object_set_new_nocheck(keeper->suspects, path, json_true());
+    else
+        keeper_fail(keeper,
+                    "too many checkouts were made in the workspace to keep watch on; make them in /tmp");
 }
 
 static void enter(void *keeper, int fd, const char *path)
@@ -161,6 +212,33 @@ void patrol_all(struct keeper *keeper)
         if (walk_below(&walker, root) < 0 && errno != ENOTDIR &&
             (folder_unlock(AT_FDCWD, root) < 0 || walk_below(&walker, root) < 0))
             keeper_fail(keeper, "cannot search %s: %s", root, strerror(errno));
+    }
+    links_patrol_all(keeper);
+}
+
+static void watch_path(struct keeper *keeper, const char *path)
+{
+    struct walker walker = walker_of(keeper);
+    AUTO_CLOSE int fd = open_no_links(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+    struct stat st;
+    watch_folder(keeper, fd, path, OUTER, WATCH_USUAL);
+    if (fd >= 0 && fstat(fd, &st) == 0 && survey_precedes(keeper->survey, &st))
+        (void)walk_below(&walker, path);
+}
+
+void patrol_start(struct keeper *keeper)
+{
+    const struct buf *folders = &keeper->survey->folders;
+    for (size_t at = 0; at < folders->len && !keeper->failed; at += strlen(folders->data + at) + 1)
+        watch_path(keeper, folders->data + at);
+    const char *named = NULL;
+    json_t *value = NULL;
+    json_object_foreach (keeper->survey->named, named, value) {
+        for (const char *end = named; (end = strchr(end + 1, '/'));) {
+            AUTO_FREE char *folder = xstrndup(named, (size_t)(end - named));
+            if (paths_holding(keeper->survey->roots, folder))
+                watch_path(keeper, folder);
+        }
     }
     links_patrol_all(keeper);
 }

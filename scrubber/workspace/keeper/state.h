@@ -58,15 +58,18 @@ void watch_folder(struct keeper *keeper, int fd, const char *path, enum side sid
 bool watch_dispatch(struct keeper *keeper);
 
 /* patrol.c */
+/* Watches the folders that the survey went through, and lists only those that have changed since. */
+void patrol_start(struct keeper *keeper);
+void patrol_suspect(struct keeper *keeper, const char *path);
 void patrol_all(struct keeper *keeper);
 void patrol_event(struct keeper *keeper, const char *path, uint32_t events);
 /* Looks again at suspects and deferred secrets. */
 void patrol_again(struct keeper *keeper);
 void patrol_path(struct keeper *keeper, const char *path);
 
-/* adopt.c: git folders and .git files that are new in the workspace. Returns whether the entry lies in one.
- */
-bool adopt_inspect(struct keeper *keeper, const struct walk_entry *entry);
+/* adopt.c: git folders and .git files that are new in the workspace. */
+void adopt_inspect(struct keeper *keeper, const struct walk_entry *entry);
+bool adopt_holds(struct keeper *keeper, const char *path);
 /* Whether a path below modules/ or worktrees/ can name a git folder, and not a part of one. */
 bool is_plain_git_dir_name(const char *name);
 
