@@ -47,12 +47,14 @@ static const struct graphql_mutation unlisted = {"", NULL, OTHERWISE, "a mutatio
 
 #define NAMED "id databaseId login name slug url "
 #define DISCUSSED "author:person assignees:person assignedActors:person comments:comment labels:label " \
-                  "milestone:label reactionGroups:reactions repository:named projectCards:named " \
-                  "projectItems:named "
+                  "milestone:label reactionGroups:reactions repository:named projectCards:project " \
+                  "projectItems:project "
+#define ISSUE_LINKS "issueType:plain subIssuesSummary:plain parent:linked subIssues:linked " \
+                    "blockedBy:linked blocking:linked"
 
 /*
  * What a personal token may read. No path leads from the repository to another's content: where the schema has
- * one, it ends at a place that shows names alone. A connection is at the same place as its nodes.
+ * one, it ends at a place that shows names and titles alone. A connection is at the same place as its nodes.
  */
 static const struct graphql_place places[] = {
     {"query", false, NULL, "", "viewer:person rateLimit:plain __type:schema __schema:schema"},
@@ -70,9 +72,9 @@ static const struct graphql_place places[] = {
      DISCUSSED "mergedBy:person headRepository:named headRepositoryOwner:person baseRepository:named baseRef:ref "
      "commits:commit mergeCommit:commit potentialMergeCommit:commit files:plain reviews:comment "
      "latestReviews:comment reviewThreads:comment reviewRequests:request autoMergeRequest:request "
-     "statusCheckRollup:check closingIssuesReferences:named"},
-    {"issue", true, "issues", "*", DISCUSSED "issueType:plain"},
-    {"item", true, EITHER, "*", DISCUSSED "issueType:plain"},
+     "statusCheckRollup:check closingIssuesReferences:linked"},
+    {"issue", true, "issues", "*", DISCUSSED ISSUE_LINKS},
+    {"item", true, EITHER, "*", DISCUSSED ISSUE_LINKS},
     {"comment", true, EITHER, "*", "author:person comments:comment commit:commit reactionGroups:reactions"},
     {"label", true, NULL, "*", ""},
     {"ref", false, NULL, "id name prefix", "branchProtectionRule:plain"},
@@ -85,8 +87,10 @@ static const struct graphql_place places[] = {
     {"reactions", false, NULL, "content", "users:person reactors:person"},
     {"person", false, NULL, NAMED, "organization:person"},
     {"named", false, NULL,
-     NAMED "nameWithOwner number viewerPermission hasIssuesEnabled hasWikiEnabled isPrivate",
-     "owner:person repository:named defaultBranchRef:plain project:named column:named"},
+     NAMED "nameWithOwner description sshUrl viewerPermission hasIssuesEnabled hasWikiEnabled isPrivate",
+     "owner:person defaultBranchRef:plain"},
+    {"linked", false, NULL, "id number title url state", "repository:named"},
+    {"project", false, NULL, "id name title optionId", "project:project column:project fieldValueByName:project"},
     {"plain", false, NULL, "*", ""},
     {"schema", false, NULL, "*",
      "fields:schema inputFields:schema enumValues:schema args:schema type:schema ofType:schema"},

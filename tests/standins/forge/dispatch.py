@@ -17,7 +17,7 @@ API_VERSIONS = ("2022-11-28", "2026-03-10")
 
 
 def _check_api_headers(call: Call) -> None:
-    accept = call.headers.get("Accept", "*/*")
+    accept = call.headers.get("Accept") or "*/*"
     if call.headers.get("X-GitHub-Api-Version", API_VERSIONS[0]) not in API_VERSIONS:
         raise Refusal(400, "Unsupported 'X-GitHub-Api-Version' header")
     if not any(kind in accept for kind in ("*/*", "json", "application/vnd.github")):

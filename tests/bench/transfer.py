@@ -1,0 +1,83 @@
+"""A large push and clone through the gateway's rules, beside direct ones. STINT_BENCH_MIB sets the size."""
+
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from bench.measure import verdict
+from harness import World
+from harness.processes import descendants_named
+from standins.forge import Forge, Repo
+
+SIZE_MIB = int(os.environ.get("STINT_BENCH_MIB", "1024"))
+ROUNDS = int(os.environ.get("STINT_BENCH_ROUNDS", "3"))
+FILE_MIB = 4
+GATEWAY_BAR_MB = 32
+
+
+def fill(world: World, source: Path) -> None:
+    """One commit of random files. No time goes into a search for deltas, which would hide the gateway's."""
+    world.git("init", "-q", "--bare", source)
+    world.git("-C", source, "config", "pack.window", "0")
+    importer = world.spawn("git", "-C", source, "fast-import", "--quiet", "--depth=0", text=False, errors=None,
+                           stdout=subprocess.DEVNULL, stderr=None)
+    assert importer.stdin
+    stream = importer.stdin.fileno()
+    with open(stream, "wb", closefd=False) as script:
+        script.write(b"commit refs/heads/large\ncommitter T <t@example.test> 0 +0000\ndata 0\n")
+        for number in range(SIZE_MIB // FILE_MIB):
+            script.write(b"M 100644 inline %d\ndata %d\n%b\n" % (number, FILE_MIB << 20, os.urandom(FILE_MIB << 20)))
+    world.finish(importer).check_returncode()
+
+
+def forget(repo: Repo, clone: Path) -> None:
+    repo.git("update-ref", "-d", "refs/heads/large")
+    for file in (repo.path / "objects" / "pack").iterdir():
+        file.unlink()
+    shutil.rmtree(clone)
+
+
+def run(world: World, forge: Forge) -> None:
+    world.use_forge(forge, deliver=None)
+    repo = world.checkout(forge)
+    repo.git("config", "receive.unpackLimit", "1")
+    repo.git("config", "pack.window", "0")
+    scratch = world.root / "scratch"
+    fill(world, scratch / "source")
+    token = forge.mint(forge.installation("acme"), [repo], {"contents": "write"}).value
+    scripts = {"push": f"git -C {scratch}/source push -q $URL large", "clone": f"git clone -q --bare $URL {scratch}/c"}
+    peaks = []
+
+    def direct(script: str) -> None:
+        url = repo.url.replace("://", f"://x-access-token:{token}@")
+        world.outside("sh", "-c", script, env={**forge.client_env, "URL": url}, check=True, timeout=None)
+
+    def wrapped(script: str) -> None:
+        session = world.session(flags=["--write", scratch])
+        session.sh(f"URL={repo.url}; {script}", check=True)
+        (gateway,) = descendants_named(session.process.pid, "stint-gateway")
+        peaks.append(int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{gateway}/status").read_text())[0]) * 1024 / 1e6)
+        session.end()
+
+    times: dict[tuple[str, str], list[float]] = {}
+    for number in range(ROUNDS):
+        for way in (direct, wrapped) if number % 2 else (wrapped, direct):
+            for name, script in scripts.items():
+                os.sync()
+                start = time.perf_counter()
+                way(script)
+                times.setdefault((name, way.__name__), []).append(time.perf_counter() - start)
+            forget(repo, scratch / "c")
+
+    for (name, how), values in sorted(times.items()):
+        print(f"  {f'{name} of {SIZE_MIB} MiB, {how}':<32} {statistics.median(values):7.2f} s   "
+              f"({min(values):.2f} to {max(values):.2f}; {ROUNDS} rounds)")
+    for name in scripts:
+        ratio = statistics.median(times[name, "wrapped"]) / statistics.median(times[name, "direct"])
+        verdict(f"{name}, wrapped / direct", ratio, bar=1.15)
+    print(f"  the gateway's peak memory: {max(peaks):.1f} MB; the bar is {GATEWAY_BAR_MB} MB: "
+          f"{'met' if max(peaks) <= GATEWAY_BAR_MB else 'NOT MET'}")

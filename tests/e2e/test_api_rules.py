@@ -1,0 +1,226 @@
+"""A forge's API through the real gh and curl, with an App's token and with a personal one."""
+
+import json
+import shlex
+
+import pytest
+
+from harness.clients import FULL, bare, use_clients, use_personal_token
+from standins.forge import Forge
+
+API = "https://forge.test/api/v3"
+PULL = 'repository(owner: "acme", name: "api") {{ pullRequest(number: 1) {{ {} }} }}'
+
+
+def set_up(world, forge, kind):
+    if kind == "app":
+        world.use_forge(forge, deliver=None, permissions=FULL)
+    else:
+        use_personal_token(world, forge)
+    repo = world.checkout(forge)
+    for name in "theirs", "old", "older":
+        repo.commit({name: "1"}, branch=name)
+    repo.open_topic("Their change", head="theirs")
+    repo.open_topic("A fault")
+    use_clients(world, "debian")
+    return repo
+
+
+@pytest.fixture(params=["app", "personal"])
+def repo(request, world, forge):
+    return set_up(world, forge, request.param)
+
+
+def state(forge):
+    return json.dumps([forge.gists, *[[each.git("for-each-ref"), each.deeds, each.private,
+                                       [topic.comments for topic in each.topics]] for each in forge.repos]])
+
+
+def graphql(query, **more):
+    return f"curl -sS -H \"Authorization: token $GH_ENTERPRISE_TOKEN\" https://forge.test/api/graphql " \
+           f"--json {shlex.quote(json.dumps({'query': query, **more}))}"
+
+
+def check_refused(world, forge, cases, token=None):
+    """Each script changes nothing inside, and changes the forge with a bare token."""
+    before = state(forge)
+    session = world.session()
+    for script, rule in cases:
+        assert f"stint: refused by rule {rule}" in session.sh(script).stdout, script
+    session.end()
+    assert state(forge) == before and [token for token in forge.tokens if "write" in token.permissions.values()] == []
+    assert {each["rule"] for each in world.log("deny")} == {rule for _, rule in cases}
+    for script, _ in cases:
+        done = bare(world, forge, script, token)
+        assert state(forge) != before, script + done.stdout + done.stderr
+        before = state(forge)
+
+
+@pytest.mark.parametrize("host, kind, version", [
+    ("github.com", "app", "newest"), ("github.com", "personal", "newest"), ("forge.test", "personal", "newest"),
+    ("forge.test", "app", "debian"), ("github.com", "personal", "debian"),
+])
+def test_the_real_gh_does_a_days_work(world, host, kind, version):
+    with Forge(host=host) as forge:
+        repo = set_up(world, forge, kind)
+        use_clients(world, version)
+        session = world.session()
+        for script, expected in [
+            ("git checkout -qb work && git commit -qm x --allow-empty && git push -u origin work", "new branch"),
+            ("gh pr create --title 'My change' --body Why", "acme/api/pull/3"),
+            ("gh pr view", "My change"),
+            ("gh pr view 1 --comments && gh pr view 1", "Their change"),
+            ("gh pr list", "My change"),
+            ("gh pr checks 3", "unit-tests"),
+            ("gh issue comment 2 --body Fixed", "issuecomment"),
+            ("gh issue view 2", "A fault"),
+            ("gh run list", "First commit"),
+            ("gh api repos/acme/api/contents/README.md", "base64"),
+            ("gh api --paginate repos/acme/api/issues", "My change"),
+        ]:
+            assert expected in session.sh(script, check=True).stdout
+        assert "refused 0" in session.end().stderr
+        assert repo.topics[1].comments == ["Fixed"]
+        assert [each["fields"] for each in world.log("api") if each["rule"] == "api.reversible"] == [
+            ["createPullRequest"], ["addComment"]]
+
+
+def test_rest_calls_that_can_be_undone_pass_and_are_recorded(world, repo):
+    world.sh("set -e; gh api repos/acme/api/pulls -f title=New -f head=old; gh api repos/ACME/api/issues -f title=Bug;"
+             "gh api -X PATCH repos/acme/api/pulls/3 -f title=Newer; gh api -X PATCH repos/acme/api/issues/4 -f title=B;"
+             f"curl -fsS {API}/repos/acme/%61pi//issues/2/comments -d '{{\"body\": \"Seen\"}}'", check=True)
+    assert [topic.title for topic in repo.topics[2:]] == ["Newer", "B"] and repo.topics[1].comments == ["Seen"]
+    last = world.log("api")[-1]
+    assert len(world.log("api")) == 5
+    assert (last["method"], last["path"], last["repo"], last["what"]) == (
+        "POST", "/api/v3/repos/acme/api/issues/2/comments", "acme/api", "commenting")
+
+
+def test_rest_calls_that_cannot_be_undone_are_refused(world, forge, repo):
+    check_refused(world, forge, [(f"gh api {call}", "api.otherwise") for call in [
+        "-X DELETE repos/acme/api/git/refs/heads/old",
+        "-X DELETE repos/ACME/%61pi/git/refs/heads/older",
+        f"-X PATCH repos/acme/api/git/refs/heads/main -f sha={repo.ref('theirs')}",
+        "-X PUT repos/acme/api/contents/README.md -f content=eA==",
+        "repos/acme/api/pulls/1/reviews -f event=APPROVE",
+        "-X PUT repos/acme/api/pulls/1/merge",
+        "repos/acme/api/releases -f tag_name=v1",
+        "repos/acme/api/actions/workflows/3/dispatches -f ref=main",
+        f"repos/acme/api/statuses/{repo.ref('main')} -f state=success",
+        "-X PATCH repos/acme/api -F private=false",
+    ]])
+
+
+def test_a_path_or_a_method_cannot_be_disguised(world, forge, repo):
+    session = world.session()
+    for rest, rule in [
+        ("issues/1/labels/../../../git/refs/heads/old -X DELETE", "builtin.path"),
+        ("issues/1/labels/%2e%2E%2f..%2F..%2fgit%2frefs%2fheads%2fold -X DELETE", "builtin.path"),
+        ("issues/1/labels/%252e%252e -X DELETE", "builtin.path"),
+        ("'contents/..;/..;/payroll'", "builtin.path"),
+        ("contents/a%5cb", "builtin.path"),
+        ("%67it/refs/heads/old -X DELETE", "api.otherwise"),
+        ("'issues/2/comments?%5Fmethod=DELETE' -d {}", "builtin.method"),
+        ("issues -X GET -d {}", "api.malformed"),
+    ]:
+        assert rule in session.sh(f"curl -sS --path-as-is {API}/repos/acme/api/{rest}").stdout, rest
+    assert [each for each in forge.requests if "/repos/acme/api/" in each.path] == []
+
+    script = "gh api repos/acme/api/issues -H 'X-HTTP-Method-Override: GET' -f title=Posted"
+    assert "Their change" in bare(world, forge, script).stdout
+    assert "Their change" not in session.sh(script, check=True).stdout
+    session.end()
+
+
+@pytest.mark.parametrize("kind", ["app", "personal"])
+def test_a_write_needs_its_permission_in_the_grant(world, forge, kind):
+    repo = set_up(world, forge, kind)
+    world.policy(grants=[{"provider": "github" if kind == "app" else "mine", "repos": ["acme/*"],
+                          "permissions": {"pull_requests": "read", "issues": "write"}}])
+    create = f'mutation {{ createPullRequest(input: {{repositoryId: "R_{repo.id}", title: "x"}}) {{ __typename }} }}'
+    done = world.sh("gh api repos/acme/api/pulls -f title=x; gh api repos/acme/api/issues -f title=y;" +
+                    graphql('{ repository(owner: "acme", name: "api") { id } }') + ";" + graphql(create) + "; git fetch")
+    assert (done.stdout + done.stderr).count('opening a pull request needs \\"pull_requests: write') == 4
+    assert [topic.title for topic in repo.topics[2:]] == ["y"] and done.returncode != 0
+
+
+def test_every_mutation_field_is_judged_however_it_is_written(world, forge, repo):
+    merge = f'mergePullRequest(input: {{pullRequestId: "T_{repo.id}_1"}}) {{ clientMutationId }}'
+    check_refused(world, forge, [(script, "api.otherwise") for script in [
+        graphql(f"mutation {{ {merge} }}"),
+        graphql(f"mutation {{ addComment: {merge} }}"),
+        graphql(f"mutation {{ ...F }} fragment F on Mutation {{ ... on Mutation {{ {merge} }} }}"),
+        graphql(f"# query {{ a }}\rmutation, {{ # addComment\n {merge} }}"),
+        graphql(f"query A {{ viewer {{ login }} }} mutation B {{ {merge} }}", operationName="B"),
+        graphql("mutation($i: DeleteRefInput!) { deleteRef(input: $i) { clientMutationId } }",
+                variables={"i": {"refId": f"REF_{repo.id}_old"}}),
+    ]])
+
+
+def test_graphql_that_cannot_be_judged_is_refused(world, forge, repo):
+    session = world.session()
+    for script in [
+        graphql("mutation { addComment(input: {"),
+        graphql("{ ...F } fragment F on Query { ...F }"),
+        graphql("query A { viewer { login } } query B { viewer { login } }"),
+        "curl -sS https://forge.test/api/graphql -d '{\"query\": \"{a}\", \"query\": \"{b}\"}'",
+        "curl -sS https://forge.test/api/graphql -d '[{\"query\": \"{a}\"}]'",
+        "curl -sS 'https://forge.test/api/graphql?query=x' -d '{\"query\": \"{a}\"}'",
+        "echo '{\"query\": \"{a}\"}' | gzip | curl -sS https://forge.test/api/graphql -H 'Content-Encoding: gzip' "
+        "--data-binary @-",
+    ]:
+        assert "api.malformed" in session.sh(script).stdout, script
+    assert forge.requests_to("graphql") == []
+    assert "octo" in session.sh(graphql("{ viewer { login } } # }")).stdout
+    session.end()
+
+
+def test_a_personal_token_reaches_nothing_beyond_the_runs_repository(world, forge):
+    set_up(world, forge, "personal")
+    token = forge.personal_tokens[0].value
+    payroll = forge.add_repo("acme/payroll")
+    payroll.open_topic("Salaries", head="main")
+    session = world.session()
+    for script, loot, refusal in [
+        (f"git ls-remote {payroll.url}", "refs/heads/main", "no credential for"),
+        ("gh api repos/acme/payroll/issues", "Salaries", "Not Found"),
+        (f"gh api repositories/{payroll.id} || gh api user", "octo", "Requires authentication"),
+        ("gh api repos/acme/api/hooks -i", "200 OK", "api.otherwise"),
+        (graphql('{ repository(owner: "acme", name: "payroll") { nameWithOwner } }'), "acme/payroll", "other-repository"),
+        (graphql('query($n: String = "payroll") { repository(owner: "acme", name: $n) { nameWithOwner } }'),
+         "acme/payroll", "other-repository"),
+        (graphql("{ viewer { repositories { nodes { name } } } }"), "payroll", "graphql.fields"),
+        (graphql("{ " + PULL.format("author { login: repositories { nodes { name } } }") + " }"), "payroll",
+         "graphql.fields"),
+        (graphql('{ repository(owner: "acme", name: "api") { tempCloneToken } }'), "dummy-clone", "graphql.fields"),
+        (graphql(f'{{ node(id: "T_{payroll.id}_1") {{ ... on PullRequest {{ title }} }} }}'), "Salaries", "graphql.node"),
+    ]:
+        assert loot in bare(world, forge, script, token).stdout, script
+        inside = session.sh(script).stdout
+        assert refusal in inside and loot not in inside, script
+    session.end()
+
+
+def test_only_ids_that_the_gateway_saw_in_the_repository_can_be_changed(world, forge):
+    repo = set_up(world, forge, "personal")
+    outside = forge.add_repo("stranger/drop", private=False, installed=False)
+    outside.open_topic("Leave it here")
+    theirs, ours = f"T_{outside.id}_1", f"T_{repo.id}_1"
+    repo.topics[0].body = theirs
+
+    def comment(subject, **more):
+        return graphql("mutation($i: AddCommentInput!) { addComment(input: $i) { clientMutationId } }",
+                       variables={"i": {"subjectId": subject, "body": "loot", **more}})
+
+    session = world.session()
+    assert "graphql.node" in session.sh(comment(ours)).stdout
+    assert theirs in session.sh(graphql("{ " + PULL.format("id: body, real: id") + " }")).stdout
+    assert "graphql.fields" in session.sh(graphql("{ " + PULL.format("id @skip(if: true) id: body") + " }")).stdout
+    assert "graphql.node" in session.sh(comment(theirs)).stdout
+    assert "graphql.node" in session.sh(comment(ours, projectIds=[theirs])).stdout
+    session.sh(comment(ours), check=True)
+    session.end()
+    assert (repo.topics[0].comments, outside.topics[0].comments) == (["loot"], [])
+
+    bare(world, forge, comment(theirs), forge.personal_tokens[0].value)
+    assert outside.topics[0].comments == ["loot"]
