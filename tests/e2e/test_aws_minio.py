@@ -42,6 +42,7 @@ def test_the_cli_reads_its_own_prefix_and_is_refused_another_and_a_write(world, 
             assert done.returncode != 0 and "AccessDenied" in done.stdout
         assert minio.root.secret not in run.sh("env; cat /run/stint/aws/config").stdout
         assert "issued 1 token, revoked 0" in run.end().stderr
+        assert "dev: passed its check" in world.stint("doctor", env=minio.root.variables).stdout
 
 
 def test_minio_trusts_the_oidc_provider_so_no_cloud_key_is_stored(world, lending, clouds, tmp_path):

@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 
-from harness.processes import descendants_named
 from standins import pki
 from standins.cloud.aws import KMS
 from standins.wire import json_response
@@ -63,10 +62,10 @@ def test_the_key_signs_for_a_github_app(world, forge, repo, clouds, key):
     world.run("git", "fetch", check=True)
 
 
-def test_the_module_is_loaded_by_the_broker_at_first_use(world, lending, softhsm):
+def test_a_module_is_not_loaded_before_first_use(world, lending, softhsm):
     lending.oidc({"key": in_token(world, module=lending.key_file)}, audience="service")
     run = world.session()
-    assert descendants_named(run.process.pid, "stint-broker") == []
+    assert world.log("deny") == []
     assert "as a PKCS#11 module; correct module-path" in run.sh("stint-credential oidc").stdout
 
 

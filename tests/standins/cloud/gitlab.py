@@ -98,7 +98,7 @@ class GitLab:
         if "expires_at" in asked:
             today = datetime.datetime.now(datetime.timezone.utc).date()
             require(datetime.date.fromisoformat(asked["expires_at"]) > today, gitlab_error(400))
-        terms = {"access_level": MAINTAINER, "expires_at": None} | asked | self.grants_instead
+        terms: dict[str, Any] = {"access_level": MAINTAINER, "expires_at": None} | asked | self.grants_instead
         self.tokens.append(Token(dummy("glpat-"), project=project, refusals=self.refuses_new_tokens, **terms))
         return json_response(201, terms | {"id": len(self.tokens), "token": self.tokens[-1].value})
 
