@@ -77,7 +77,6 @@ foreach helper : [
     dependencies: base,
     link_args: helper_link_args,
     pie: helper_link_args == [],
-    c_args: '-fPIE',
     install: true,
     install_dir: helper[2],
   )

@@ -5,6 +5,6 @@ sign_sources = files('client.c', 'sign.c')
 
 # Linked statically, these start in a fraction of the time and run in any image.
 helper_link_args = []
-if not sanitized and cc.links('int main(void) { return 0; }', args: ['-fPIE', '-static-pie'], name: 'static-pie')
+if not sanitized and cc.links('int main(void) { return 0; }', args: '-static-pie', name: 'static-pie')
   helper_link_args = ['-static-pie']
 endif
