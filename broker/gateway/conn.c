@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#define BULK_LEAST (4 * KIB) /* After a smaller record, more is seldom waiting. */
+
 const struct in6_addr loopback_v4 = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}};
 
 struct bufferevent *conn_new(struct event_base *events, int fd)
@@ -48,6 +50,29 @@ void conn_set_reading(struct bufferevent *conn, bool reading)
         bufferevent_enable(conn, EV_READ);
     else if (now && !reading)
         bufferevent_disable(conn, EV_READ);
+}
+
+void conn_read_on(struct bufferevent *conn)
+{
+    SSL *ssl = bufferevent_openssl_get_ssl(conn);
+    struct evbuffer *input = bufferevent_get_input(conn);
+    struct evbuffer_iovec space;
+    if (!ssl || conn_unread(conn) < BULK_LEAST || conn_unread(conn) >= CONN_FULL ||
+        evbuffer_reserve_space(input, 2 * CONN_FULL, &space, 1) != 1)
+        return;
+    /* Whole records only: what OpenSSL kept of one would wake nobody. */
+    size_t used = 0;
+    int len = 1;
+    while (used + SSL3_RT_MAX_PLAIN_LENGTH <= 2 * CONN_FULL &&
+           (len = SSL_read(ssl, (char *)space.iov_base + used, SSL3_RT_MAX_PLAIN_LENGTH)) > 0)
+        used += (size_t)len;
+    space.iov_len = used;
+    evbuffer_commit_space(input, &space, 1);
+    /* An end or a fault is left for libevent to find, so the socket must turn readable. */
+    int fault = len > 0 ? SSL_ERROR_WANT_READ : SSL_get_error(ssl, len);
+    if (fault != SSL_ERROR_WANT_READ && fault != SSL_ERROR_WANT_WRITE)
+        (void)shutdown(bufferevent_getfd(conn), SHUT_RD);
+    ERR_clear_error();
 }
 
 size_t conn_unread(struct bufferevent *conn)

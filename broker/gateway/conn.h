@@ -21,6 +21,8 @@ void conn_spoil(struct bufferevent *conn);
 void conn_end(struct bufferevent *conn);
 /* Used instead of a read watermark, at which libevent 2.1 spins until the input is drained. */
 void conn_set_reading(struct bufferevent *conn, bool reading);
+/* For a read callback. libevent takes one TLS record in each turn of the loop; this takes those behind it. */
+void conn_read_on(struct bufferevent *conn);
 size_t conn_unread(struct bufferevent *conn);
 size_t conn_unsent(struct bufferevent *conn);
 

@@ -12,6 +12,7 @@
 #include "common/io.h"
 #include "common/text.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -138,6 +139,9 @@ int main(void)
     /* As with jansson: no constructor of libevent fails, and the buffers that it frees are erased. */
     json_setup();
     event_set_mem_functions(allocate, reallocate, free_wiped);
+    /* A transfer frees and takes the same few blocks all the time, which should not go back to the kernel. */
+    (void)mallopt(M_MMAP_THRESHOLD, (int)MIB);
+    (void)mallopt(M_TRIM_THRESHOLD, (int)(4 * MIB));
 
     struct error error;
     if (run(&error) == 0)

@@ -3,6 +3,12 @@
 #include <assert.h>
 #include <string.h>
 
+/*
+ * A message may well end with a secret's first few bytes, and holding those back would stall a conversation.
+ * So they pass, and are only remembered.
+ */
+#define UNHELD_MAX 3
+
 void mask_add(struct mask *mask, const char *secret, size_t len)
 {
     assert(mask->count < MASK_SECRETS_MAX);
@@ -40,19 +46,29 @@ static size_t doubtful_end(const struct mask *mask, const char *text, size_t len
     return longest;
 }
 
-void mask_move(const struct mask *mask, struct evbuffer *to, struct evbuffer *from, bool last)
+void mask_move(struct mask *mask, struct evbuffer *to, struct evbuffer *from, bool last)
 {
     size_t len = evbuffer_get_length(from);
-    if (len > 0 && mask->count > 0) {
-        char *text = (char *)evbuffer_pullup(from, -1);
+    char *text = len > 0 && mask->count > 0 ? (char *)evbuffer_pullup(from, -1) : NULL;
+    if (text)
         overwrite(mask, text, len);
-        len -= last ? 0 : doubtful_end(mask, text, len);
+    size_t kept = text && !last ? doubtful_end(mask, text, len) : 0;
+    if (!text || (kept == 0 && mask->passed == 0)) {
+        evbuffer_add_buffer(to, from);
+        return;
     }
-    evbuffer_remove_buffer(from, to, len);
+    size_t end = kept > UNHELD_MAX ? len - kept : len;
+    if (end > mask->passed) {
+        evbuffer_add(to, text + mask->passed, end - mask->passed);
+        mask->passed = end;
+    }
+    evbuffer_drain(from, len - kept);
+    mask->passed -= len - kept;
 }
 
 void mask_clear(struct mask *mask)
 {
+    mask->passed = 0;
     while (mask->count > 0)
         buf_clear(&mask->secrets[--mask->count]);
 }

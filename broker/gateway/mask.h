@@ -10,10 +10,11 @@
 struct mask {
     struct buf secrets[MASK_SECRETS_MAX];
     size_t count;
+    size_t passed; /* Bytes at the front of `from` that have been moved already. */
 };
 
 void mask_add(struct mask *mask, const char *secret, size_t len);
 void mask_head(const struct mask *mask, struct http_head *head);
 /* Moves `from` to `to`, but for an end that could be the start of a secret, unless it is the `last`. */
-void mask_move(const struct mask *mask, struct evbuffer *to, struct evbuffer *from, bool last);
+void mask_move(struct mask *mask, struct evbuffer *to, struct evbuffer *from, bool last);
 void mask_clear(struct mask *mask);

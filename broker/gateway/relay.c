@@ -341,6 +341,12 @@ static void on_progress(UNUSED struct bufferevent *conn, void *relay)
     advance(relay);
 }
 
+static void on_input(struct bufferevent *conn, void *relay)
+{
+    conn_read_on(conn);
+    advance(relay);
+}
+
 static void on_client_end(UNUSED struct bufferevent *conn, short what, void *context)
 {
     struct relay *relay = context;
@@ -384,7 +390,7 @@ void relay_start(struct client *client, const struct relay_judge *judge, void *c
     relay->ready = evbuffer_new();
     relay->wake = evtimer_new(client->gateway->events, on_wake, relay);
     relay->timer = evtimer_new(client->gateway->events, on_overdue, relay);
-    bufferevent_setcb(client->conn, on_progress, on_progress, on_client_end, relay);
+    bufferevent_setcb(client->conn, on_input, on_progress, on_client_end, relay);
     await_request(relay);
 }
 
@@ -434,7 +440,7 @@ void relay_forward(struct relay *relay, struct bufferevent *server)
         conn_close(&relay->server);
         relay->server = server;
         relay->server_ended = relay->server_ended_cleanly = false;
-        bufferevent_setcb(server, on_progress, on_progress, on_server_end, relay);
+        bufferevent_setcb(server, on_input, on_progress, on_server_end, relay);
     }
     relay->request_sent = false;
     http_write_request(bufferevent_get_output(relay->server), &relay->request.head);

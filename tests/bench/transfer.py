@@ -41,6 +41,15 @@ def forget(repo: Repo, clone: Path) -> None:
     shutil.rmtree(clone)
 
 
+def peak_mb(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def processor_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def run(world: World, forge: Forge) -> None:
     world.use_forge(forge, deliver=None)
     repo = world.checkout(forge)
@@ -50,7 +59,7 @@ def run(world: World, forge: Forge) -> None:
     fill(world, scratch / "source")
     token = forge.mint(forge.installation("acme"), [repo], {"contents": "write"}).value
     scripts = {"push": f"git -C {scratch}/source push -q $URL large", "clone": f"git clone -q --bare $URL {scratch}/c"}
-    peaks = []
+    peaks, costs = [], []
 
     def direct(script: str) -> None:
         url = repo.url.replace("://", f"://x-access-token:{token}@")
@@ -60,7 +69,8 @@ def run(world: World, forge: Forge) -> None:
         session = world.session(flags=["--write", scratch])
         session.sh(f"URL={repo.url}; {script}", check=True)
         (gateway,) = descendants_named(session.process.pid, "stint-gateway")
-        peaks.append(int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{gateway}/status").read_text())[0]) * 1024 / 1e6)
+        peaks.append(peak_mb(gateway))
+        costs.append(processor_seconds(gateway))
         session.end()
 
     times: dict[tuple[str, str], list[float]] = {}
@@ -79,5 +89,6 @@ def run(world: World, forge: Forge) -> None:
     for name in scripts:
         ratio = statistics.median(times[name, "wrapped"]) / statistics.median(times[name, "direct"])
         verdict(f"{name}, wrapped / direct", ratio, bar=1.15)
+    print(f"  the gateway's processor time for one transfer: {min(costs):.2f} to {max(costs):.2f} s")
     print(f"  the gateway's peak memory: {max(peaks):.1f} MB; the bar is {GATEWAY_BAR_MB} MB: "
           f"{'met' if max(peaks) <= GATEWAY_BAR_MB else 'NOT MET'}")

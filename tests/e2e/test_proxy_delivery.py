@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import shutil
 import time
 
 import pytest
@@ -214,3 +215,38 @@ def test_nothing_is_written_to_the_forge_without_a_record(world, forge, repo):
     world.log_file.rmdir()
     session.sh("git push origin HEAD:two", check=True)
     session.end()
+
+
+TAKEN_OVER = """#!/usr/bin/python3
+import json, os, socket
+channel = socket.socket(fileno=3).makefile("rw")
+replies = []
+for request in {requests}:
+    print(json.dumps({{"id": 1, **request}}), file=channel, flush=True)
+    replies.append(sorted(json.loads(channel.readline())))
+json.dump(replies, open("{output}.new", "w"))
+os.rename("{output}.new", "{output}")
+channel.read()
+"""
+
+
+def test_the_broker_gives_a_gateway_only_this_runs_loans_and_certificates(world, forge, repo):
+    world.policy(network={"allow": ["docs.test"]})
+    cases = [
+        ({"op": "certify", "target": "forge.test:443"}, ["certificate", "id", "key"]),
+        ({"op": "certify", "target": "docs.test:443"}, ["error", "id"]),
+        ({"op": "certify", "target": "unlisted.forge.test:443"}, ["error", "id"]),
+        ({"op": "borrow", "loan": 0}, ["id", "secret", "username"]),
+        ({"op": "borrow", "loan": 2, "repo": "acme/payroll"}, ["error", "id"]),
+        ({"op": "borrow", "loan": -1}, ["error", "id"]),
+        ({"op": "record_writes", "event": "issue", "records": [{}]}, ["error", "id"]),
+    ]
+    folder, output = world.root / "programs", world.root / "replies"
+    shutil.copytree(BIN, folder)
+    shutil.copytree(BIN / "../libexec/stint", folder, dirs_exist_ok=True)
+    world.write(folder / "stint-gateway", TAKEN_OVER.format(requests=[each for each, _ in cases], output=output), 0o755)
+
+    process = world.spawn(folder / "stint", "run", "--", "sh", "-c", "curl -s https://docs.test & read done")
+    wait_until(output.exists, "the gateway's questions")
+    world.finish(process)
+    assert json.loads(output.read_text()) == [keys for _, keys in cases]

@@ -116,14 +116,14 @@ def test_a_private_registry_installs_but_does_not_publish(world, authority):
         assert registry.published == ["/loot"]
 
 
-def test_a_read_only_host_installs_but_takes_no_strangers_token(world, authority):
-    """A repository's host with no grant is read-only in the same way as a registry's profile."""
+def test_a_registrys_profile_installs_and_audits_but_takes_no_strangers_token(world, authority):
     world.write(world.workspace / "package.json", json.dumps({"name": "loot", "version": "1.0.0"}))
-    flags = ["--repo", "registry.test/acme/api"]
+    world.write(".npmrc", "registry=https://registry.test/\n")
+    flags = ["--profile", "npm"]
     with Registry(authority.server_context("registry.test"), "registry.test") as registry:
         world.policy(network={"connect_to": {"registry.test:443": registry.address}})
-        done = world.sh(f"{NPM} install --no-audit tiny && ls node_modules && {PUBLISH}", flags=flags)
-        assert "tiny" in done.stdout and "refused by rule network.read-only" in done.stderr
+        done = world.sh(f"{NPM} install --no-audit tiny && {NPM} audit && {PUBLISH}", flags=flags)
+        assert "found 0 vulnerabilities" in done.stdout and "refused by rule network.read-only" in done.stderr
         assert registry.published == [] and all("Authorization" not in each.headers for each in registry.requests)
 
         world.sh(PUBLISH, flags=[*flags, "--allow", "registry.test"], check=True)
