@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static int reserve(struct buf *buf, size_t more)
+int buf_reserve(struct buf *buf, size_t more)
 {
     if (buf->full || more > buf->max - buf->len) {
         buf->full = true;
@@ -25,7 +25,7 @@ static int reserve(struct buf *buf, size_t more)
 
 int buf_add(struct buf *buf, const void *bytes, size_t len)
 {
-    if (reserve(buf, len) < 0)
+    if (buf_reserve(buf, len) < 0)
         return -1;
     if (len > 0)
         memcpy(buf->data + buf->len, bytes, len);
@@ -50,7 +50,7 @@ int buf_printf(struct buf *buf, const char *format, ...)
     va_start(args, format);
     int len = vsnprintf(NULL, 0, format, args);
     va_end(args);
-    if (reserve(buf, len < 0 ? SIZE_MAX : (size_t)len) < 0)
+    if (buf_reserve(buf, len < 0 ? SIZE_MAX : (size_t)len) < 0)
         return -1;
 
     va_start(args, format);

@@ -22,6 +22,8 @@ struct buf {
 int buf_add(struct buf *buf, const void *bytes, size_t len);
 int buf_add_text(struct buf *buf, const char *text);
 int buf_add_char(struct buf *buf, char c);
+/* Makes room for `more` bytes. */
+int buf_reserve(struct buf *buf, size_t more);
 int buf_printf(struct buf *buf, const char *format, ...) PRINTF(2, 3);
 
 /* The contents as a string; never NULL. */

@@ -65,6 +65,9 @@ int read_regular(int fd, struct buf *buf)
         errno = S_ISDIR(st.st_mode) ? EISDIR : EINVAL;
         return -1;
     }
+    /* Growing step by step would copy and erase a large file several times. */
+    if ((uint64_t)st.st_size <= buf->max - buf->len)
+        (void)buf_reserve(buf, (size_t)st.st_size);
     return read_all(fd, buf);
 }
 

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,11 +47,23 @@ char *path_absolute(const char *path, const char *base)
     return tidy;
 }
 
+char *path_real(const char *path)
+{
+    /* Most paths hold no link, which one call can show where realpath makes one for each part. */
+    if (path[0] == '/' && !strstr(path, "/./") && !strstr(path, "/..") && !strstr(path, "//") &&
+        !text_ends_with(path, "/") && !text_ends_with(path, "/.")) {
+        AUTO_CLOSE int fd = open_no_links(AT_FDCWD, path, O_PATH, 0);
+        if (fd >= 0 || errno == ENOENT)
+            return fd < 0 ? NULL : xstrdup(path);
+    }
+    return realpath(path, NULL);
+}
+
 char *path_resolved(const char *path)
 {
     AUTO_FREE char *head = xstrdup(path);
     for (;;) {
-        AUTO_FREE char *real = realpath(head[0] ? head : "/", NULL);
+        AUTO_FREE char *real = path_real(head[0] ? head : "/");
         const char *tail = path + strlen(head);
         if (real)
             return path_join(real, tail + strspn(tail, "/"));
@@ -136,8 +149,9 @@ char *program_path(const char *name, struct error *error)
     /* A build folder, a moved installation seen from either side, and the installation as configured. */
     static const char *const folders[] = {
         "", "../libexec/stint", "../../bin", STINT_PRIVATE_DIR, STINT_BINDIR, NULL};
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    AUTO_FREE char *here = path_parent(self ? self : "/");
+    char self[PATH_MAX] = "/";
+    (void)!readlink("/proc/self/exe", self, sizeof(self) - 1);
+    AUTO_FREE char *here = path_parent(self);
     STRV_EACH (folder, folders) {
         AUTO_FREE char *base = path_absolute(folder, here);
         AUTO_FREE char *path = path_join(base, name);

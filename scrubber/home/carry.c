@@ -49,7 +49,7 @@ static void add_without_secrets(struct buf *out, const struct buf *content)
  */
 static bool may_follow(const struct plan *plan, const char *path, json_int_t depth)
 {
-    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *real = path_real(path);
     return real &&
            (depth == 0 || text_ends_with(real, path_name(path)) ||
             (depth == 1 && text_ends_with(real, ".md"))) &&

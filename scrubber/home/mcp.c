@@ -101,7 +101,7 @@ static void review_program(const struct plan *plan, const json_t *server, struct
     json_array_extend(paths, json_object_get(server, "args"));
     JSON_EACH (item, paths) {
         const char *path = json_string_value(item);
-        AUTO_FREE char *real = path && path[0] == '/' ? realpath(path, NULL) : NULL;
+        AUTO_FREE char *real = path && path[0] == '/' ? path_real(path) : NULL;
         if (real && !mounts_show(&plan->mounts, real))
             buf_printf(fixes, "; %s is not inside: add --read for it", path);
     }

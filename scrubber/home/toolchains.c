@@ -78,7 +78,7 @@ static bool may_show(struct plan *plan, const char *path, const char *real)
 /* Makes `path` lead inside to what it leads to outside. Returns the real path if that was newly mounted. */
 static char *show(struct plan *plan, const char *path, const char *why)
 {
-    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *real = path_real(path);
     bool shown = real && mounts_show(&plan->mounts, real);
     if (!real || (shown && text_equal(path, real)) || !may_show(plan, path, real))
         return NULL;
@@ -100,7 +100,7 @@ static void show_part(struct plan *plan, const char *folder, const char *part)
 
 static void hide(struct plan *plan, const char *path)
 {
-    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *real = path_real(path);
     const struct mount *cover =
         real && mounts_show(&plan->mounts, real) ? mounts_covering(&plan->mounts, real) : NULL;
     struct stat st;
@@ -182,7 +182,7 @@ static char *link_target(const char *path)
 /* One program, and if it is part of an installation, the rest of that. */
 static void show_executable(struct plan *plan, const char *path)
 {
-    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *real = path_real(path);
     struct stat st;
     if (!real || stat(real, &st) < 0 || !S_ISREG(st.st_mode) || access(real, X_OK) < 0)
         return;

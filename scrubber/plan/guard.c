@@ -29,6 +29,7 @@ struct guard {
     const struct plan *plan;
     struct source *sources;
     size_t count;
+    json_t *cleared; /* The set of paths that are known to be no mount's source. */
     struct error *error;
 };
 
@@ -36,12 +37,18 @@ struct guard {
 static const struct mount *mount_of(const struct guard *guard, const char *path, bool writable_only)
 {
     struct stat st;
-    if (lstat(path, &st) < 0)
+    if (json_object_get(guard->cleared, path) || lstat(path, &st) < 0)
         return NULL;
-    for (const struct source *source = guard->sources; source < guard->sources + guard->count; source++)
-        if (source->st.st_dev == st.st_dev && source->st.st_ino == st.st_ino &&
-            (!writable_only || (source->mount->flags & MOUNT_WRITABLE)))
+    bool is_source = false;
+    for (const struct source *source = guard->sources; source < guard->sources + guard->count; source++) {
+        if (source->st.st_dev != st.st_dev || source->st.st_ino != st.st_ino)
+            continue;
+        if (!writable_only || (source->mount->flags & MOUNT_WRITABLE))
             return source->mount;
+        is_source = true;
+    }
+    if (!is_source)
+        json_object_set_new_nocheck(guard->cleared, path, json_true());
     return NULL;
 }
 
@@ -176,7 +183,8 @@ static int protect_all(const struct guard *guard)
 int plan_guard(struct plan *plan, struct error *error)
 {
     AUTO_FREE struct source *sources = xcalloc(plan->mounts.count, sizeof(*sources));
-    struct guard guard = {.plan = plan, .sources = sources, .error = error};
+    json_auto_t *cleared = json_object();
+    struct guard guard = {.plan = plan, .cleared = cleared, .sources = sources, .error = error};
     for (size_t i = 0; i < plan->mounts.count; i++) {
         const struct mount *mount = plan->mounts.items[i];
         struct source *source = &sources[guard.count];

@@ -75,7 +75,7 @@ static void show(struct plan *plan, const char *path)
     struct stat st;
     if (lstat(path, &st) < 0)
         return;
-    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *real = path_real(path);
     if (real && mounts_show(&plan->mounts, real))
         mounts_add(&plan->mounts, MOUNT_LINK, path, real, 0, WHY_SYSTEM);
     else if (real && !path_below(real, plan->user.home))

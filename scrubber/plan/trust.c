@@ -71,7 +71,7 @@ static json_t *named_bundles(const struct plan *plan, const char *system)
     json_t *files = json_array();
     STRV_EACH (name, variables) {
         const char *path = getenv(name);
-        AUTO_FREE char *real = path && path[0] == '/' ? realpath(path, NULL) : NULL;
+        AUTO_FREE char *real = path && path[0] == '/' ? path_real(path) : NULL;
         if (real && !text_equal(real, system) && !json_list_has(files, real) &&
             !reached_through_written(path, plan->writable))
             json_list_add(files, real);

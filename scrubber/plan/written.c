@@ -6,6 +6,7 @@
 #include "common/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,6 +51,9 @@ json_t *path_trail(const char *path)
     AUTO_FREE char *reached = xstrdup("/");
     AUTO_FREE char *ahead = xstrdup(path);
     const char *rest = ahead;
+    /* One call shows that of most paths. */
+    AUTO_CLOSE int direct = open_no_links(AT_FDCWD, path, O_PATH, 0);
+    bool linkless = direct >= 0 || (errno == ENOENT && !strstr(path, "/.."));
     for (int links = 0; links <= LINKS_MAX && *(rest += strspn(rest, "/"));) {
         AUTO_FREE char *part = xstrndup(rest, strcspn(rest, "/"));
         rest += strlen(part);
@@ -59,7 +63,7 @@ json_t *path_trail(const char *path)
         json_list_add(trail, next);
 
         char target[PATH_MAX] = {0};
-        if (readlink(next, target, sizeof(target) - 1) < 0) {
+        if (linkless || readlink(next, target, sizeof(target) - 1) < 0) {
             free(reached);
             reached = TAKE(next);
             continue;
