@@ -31,9 +31,12 @@ bool text_in(const char *text, const char *const *list)
 
 bool text_matches_any(const char *text, const char *const *patterns)
 {
-    STRV_EACH (pattern, patterns)
-        if (fnmatch(pattern, text, 0) == 0)
+    STRV_EACH (pattern, patterns) {
+        bool may_match = pattern[0] == text[0] || pattern[0] == '*' || pattern[0] == '?' ||
+                         pattern[0] == '[' || pattern[0] == '\\';
+        if (may_match && fnmatch(pattern, text, 0) == 0)
             return true;
+    }
     return false;
 }
 

@@ -116,6 +116,14 @@ static json_t *available_profiles(void)
     return paths;
 }
 
+/* Spares most launches the parsing: a list that is written on one line shows what it lacks. */
+static bool may_list(const char *text, const char *command)
+{
+    const char *list = strstr(text, "\ncommands: [");
+    size_t len = list ? strcspn(list, "]#\\") : 0;
+    return !list || list[len] != ']' || memmem(list, len, command, strlen(command));
+}
+
 /* Adds the profile to `selected`; with `command`, only if it is that command's. */
 static int consider(json_t *selected, const char *name, const char *path, const char *command,
                     struct error *error)
@@ -126,8 +134,7 @@ static int consider(json_t *selected, const char *name, const char *path, const 
     AUTO_BUF struct buf content = BUF(FILE_MAX);
     if (read_file(AT_FDCWD, path, &content) < 0)
         return fail_errno(error, "cannot read the profile %s", path);
-    /* Spares most launches the parsing. */
-    if (command && !memmem(content.data, content.len, command, strlen(command)))
+    if (command && !may_list(buf_text(&content), command))
         return 0;
     json_auto_t *profile = policy_parse(path, &content, &type_profile, NULL, error);
     if (!profile)

@@ -8,7 +8,7 @@ from standins.forge import Forge
 
 
 def run(world: World, forge: Forge) -> None:
-    world.use_forge(forge)
+    world.use_forge(forge, deliver=None)
     world.checkout(forge)
     bwrap = [os.environ.get("STINT_TEST_BWRAP", "bwrap"), "--unshare-all", "--ro-bind", "/", "/"]
     medians = interleaved({
