@@ -21,7 +21,10 @@ def main(wanted: list[str]) -> int:
         print(f"bench: choose from {', '.join(known)}", file=sys.stderr)
         return 2
 
-    print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+    print(
+        f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} cores, "
+        f"load {os.getloadavg()[0]:.1f}"
+    )
     for name in wanted or known:
         print(f"\n{name}: {modules[name].__doc__}", flush=True)
         with tempfile.TemporaryDirectory() as folder, Forge(check_schemas=False) as forge:

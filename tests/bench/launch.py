@@ -11,8 +11,13 @@ def run(world: World, forge: Forge) -> None:
     world.use_forge(forge, deliver=None)
     world.checkout(forge)
     bwrap = [os.environ.get("STINT_TEST_BWRAP", "bwrap"), "--unshare-all", "--ro-bind", "/", "/"]
-    medians = interleaved({
-        "bubblewrap": Command([*bwrap, "--proc", "/proc", "--dev", "/dev", "/bin/true"], world.workspace, world.env),
-        "stint run": Command([str(BIN / "stint"), "run", "--", "/bin/true"], world.workspace, world.env),
-    }, rounds=300)
+    medians = interleaved(
+        {
+            "bubblewrap": Command(
+                [*bwrap, "--proc", "/proc", "--dev", "/dev", "/bin/true"], world.workspace, world.env
+            ),
+            "stint run": Command([str(BIN / "stint"), "run", "--", "/bin/true"], world.workspace, world.env),
+        },
+        rounds=300,
+    )
     verdict("stint run / bubblewrap", medians["stint run"] / medians["bubblewrap"], bar=2)

@@ -19,7 +19,9 @@ class Command:
         os.chdir(self.cwd)
         quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
         start = time.perf_counter()
-        _, status = os.waitpid(os.posix_spawnp(self.argv[0], list(self.argv), self.env, file_actions=quiet), 0)
+        _, status = os.waitpid(
+            os.posix_spawnp(self.argv[0], list(self.argv), self.env, file_actions=quiet), 0
+        )
         elapsed = time.perf_counter() - start
         if status != 0:
             raise RuntimeError(f"{' '.join(self.argv)} failed in {self.cwd}, with wait status {status}")
@@ -27,7 +29,7 @@ class Command:
 
 
 def interleaved(commands: Mapping[str, Command], rounds: int) -> dict[str, float]:
-    """Median milliseconds of each. Every round runs them all, so that drift in the machine hits them alike."""
+    """Median milliseconds of each. Every round runs them all, so that drift hits them alike."""
     times: dict[str, list[float]] = {name: [] for name in commands}
     names = list(commands)
     for number in range(-3, rounds):

@@ -33,8 +33,12 @@ def call(abi, name, args):
         words = [ctypes.c_long(word) for word in (number | (1 << 30 if abi == "x32" else 0), *args)]
         return ctypes.get_errno() if libc.syscall(*words) < 0 else 0
     # push rbx; the number and arguments into eax, ebx, ecx and edx; int 0x80; pop rbx; ret
-    loads = [struct.pack("<BI", opcode, word & 0xFFFFFFFF) for opcode, word in zip(b"\xb8\xbb\xb9\xba", (number, *args))]
-    page[2048:2048 + 25] = b"\x53" + b"".join(loads) + b"\xcd\x80\x5b\xc3"
+    loads = [
+        struct.pack("<BI", opcode, word & 0xFFFFFFFF)
+        for opcode, word in zip(b"\xb8\xbb\xb9\xba", (number, *args))
+    ]
+    page.seek(2048)
+    page.write(b"\x53" + b"".join(loads) + b"\xcd\x80\x5b\xc3")
     return max(0, -ctypes.CFUNCTYPE(ctypes.c_int)(address + 2048)())
 
 

@@ -23,17 +23,24 @@ AGENTS = {
         "start": ["exec", "--sandbox", "danger-full-access", "first-prompt"],
         "resume": ["exec", "resume", "--last", "second-prompt"],
         "env": {"CODEX_API_KEY": KEY},
-        "files": {".codex/AGENTS.md": "my-instructions", ".codex/auth.json": HOST_LOGIN,
-                  ".codex/config.toml": 'model = "stand-in"\ncheck_for_update_on_startup = false\n'
-                                        "[analytics]\nenabled = false\n[features]\nplugins = false\n"},
+        "files": {
+            ".codex/AGENTS.md": "my-instructions",
+            ".codex/auth.json": HOST_LOGIN,
+            ".codex/config.toml": 'model = "stand-in"\ncheck_for_update_on_startup = false\n'
+            "[analytics]\nenabled = false\n[features]\nplugins = false\n",
+        },
     },
     "gemini": {
         "start": ["--yolo", "--model", "gemini-2.5-pro", "-p", "first-prompt"],
         "resume": ["--resume", "latest", "--model", "gemini-2.5-pro", "-p", "second-prompt"],
         "env": {"GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
-        "files": {".gemini/GEMINI.md": "my-instructions", ".gemini/oauth_creds.json": HOST_LOGIN,
-                  ".gemini/settings.json": json.dumps({"privacy": {"usageStatisticsEnabled": False},
-                                                       "general": {"enableAutoUpdate": False}})},
+        "files": {
+            ".gemini/GEMINI.md": "my-instructions",
+            ".gemini/oauth_creds.json": HOST_LOGIN,
+            ".gemini/settings.json": json.dumps(
+                {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
+            ),
+        },
     },
 }
 
@@ -44,11 +51,25 @@ def servers(world):
     with Forge(authority=authority) as forge, Model(authority, KEY) as model:
         world.use_forge(forge, deliver=None)
         # The profiles allow more hosts than the model's. Those must not reach the real ones either.
-        others = ["claude.ai", "claude.com", "platform.claude.com", "auth.openai.com", "chatgpt.com", "ab.chatgpt.com",
-                  "aiplatform.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com",
-                  "registry.npmjs.org"]
+        others = [
+            "claude.ai",
+            "claude.com",
+            "platform.claude.com",
+            "auth.openai.com",
+            "chatgpt.com",
+            "ab.chatgpt.com",
+            "aiplatform.googleapis.com",
+            "cloudcode-pa.googleapis.com",
+            "oauth2.googleapis.com",
+            "www.googleapis.com",
+            "registry.npmjs.org",
+        ]
         here = model.connect_to[f"{HOSTS[0]}:443"]
-        world.policy(network={"connect_to": {**forge.connect_to, **model.connect_to, **{f"{h}:443": here for h in others}}})
+        world.policy(
+            network={
+                "connect_to": {**forge.connect_to, **model.connect_to, **{f"{h}:443": here for h in others}}
+            }
+        )
         yield forge, model
 
 
@@ -68,15 +89,19 @@ def test_an_agent_commits_and_pushes_holding_no_real_key_and_resumes(world, serv
     forge, model = servers
     repo = world.checkout(forge)
     agent = prepare(world, name)
-    model.command = ("env >seen; cat ~/.claude/.credentials.json ~/.codex/auth.json ~/.gemini/oauth_creds.json >>seen; "
-                     "git add seen && git commit -qm from-the-agent && git push -q origin HEAD:refs/heads/agent/work")
+    model.command = (
+        "env >seen; cat ~/.claude/.credentials.json ~/.codex/auth.json ~/.gemini/oauth_creds.json >>seen; "
+        "git add seen && git commit -qm from-the-agent && git push -q origin HEAD:refs/heads/agent/work"
+    )
 
     assert DONE in world.run(name, *agent["start"], check=True).stdout
     assert world.git("log", "-1", "--format=%s") == "from-the-agent", model.calls[-1].text[-2000:]
     assert repo.ref("refs/heads/agent/work") == world.git("rev-parse", "HEAD"), model.calls[-1].text[-2000:]
     seen = (world.workspace / "seen").read_text() + "".join(call.text for call in model.calls)
     assert "my-instructions" in seen
-    assert [secret for secret in (KEY, HOST_LOGIN, *(token.value for token in forge.tokens)) if secret in seen] == []
+    assert [
+        secret for secret in (KEY, HOST_LOGIN, *(token.value for token in forge.tokens)) if secret in seen
+    ] == []
 
     model.calls.clear()
     world.run(name, *agent["resume"], check=True)
@@ -88,8 +113,10 @@ def test_codexs_own_sandbox_works_inside(world, servers):
     world.checkout(forge)
     prepare(world, "codex")
     model.command = "echo written >inside; touch ~/beyond; readlink /proc/self/ns/user >space"
-    world.sh("readlink /proc/self/ns/user >outer; codex exec --sandbox workspace-write go; ls ~/beyond >listed",
-             flags=["--profile", "codex"])
+    world.sh(
+        "readlink /proc/self/ns/user >outer; codex exec --sandbox workspace-write go; ls ~/beyond >listed",
+        flags=["--profile", "codex"],
+    )
     assert (world.workspace / "inside").exists(), model.calls[-1].text[-2000:]
     assert (world.workspace / "space").read_text() != (world.workspace / "outer").read_text()
 

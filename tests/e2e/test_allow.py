@@ -11,7 +11,9 @@ FETCH = "curl -fsS http://docs.test/"
 @pytest.fixture
 def web(world):
     with Web() as server:
-        world.policy(network={"connect_to": {f"docs.test:{port}": f"127.0.0.1:{server.port}" for port in (80, 8123)}})
+        world.policy(
+            network={"connect_to": {f"docs.test:{port}": f"127.0.0.1:{server.port}" for port in (80, 8123)}}
+        )
         yield server
 
 
@@ -41,7 +43,9 @@ def test_nothing_inside_can_allow_a_host(world, web):
     assert "web" not in done.stdout and web.requests == []
 
 
-@pytest.mark.parametrize("host", ["169.254.169.254", "metadata.google.internal", "localhost", "https://a.test/"])
+@pytest.mark.parametrize(
+    "host", ["169.254.169.254", "metadata.google.internal", "localhost", "https://a.test/"]
+)
 def test_what_cannot_be_allowed_is_refused(world, host):
     assert world.stint("allow", host).returncode in (1, 2) and world.stint("allow", "--list").stdout == ""
 
@@ -70,7 +74,9 @@ def test_it_narrows_at_once_and_a_sandbox_cannot_undo_that(world, forge, repo):
     world.sh(push, check=True)
 
 
-@pytest.mark.parametrize("text", ["providers: {}", "grants: []", "audit: {path: /dev/null}", "network: {proxy: none}"])
+@pytest.mark.parametrize(
+    "text", ["providers: {}", "grants: []", "audit: {path: /dev/null}", "network: {proxy: none}"]
+)
 def test_it_cannot_hold_keys_routes_or_the_log(world, text):
     local_policy(world, text)
     assert "unknown key" in world.run("true").stderr and world.stint("trust").returncode == 1

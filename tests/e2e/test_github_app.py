@@ -64,21 +64,26 @@ def test_a_wrong_clock_is_corrected_once_from_the_forges(world, forge, repo, off
     assert forge.tokens[0].revoked
 
 
-@pytest.mark.parametrize("wider", [
-    faults.wider(permissions={"administration": "write"}),
-    faults.edit(lambda reply: reply["permissions"].update(metadata="write")),
-    faults.wider(repositories=["acme/payroll"]),
-    faults.wider(all_repositories=True),
-    faults.edit(lambda reply: reply.pop("permissions")),
-    faults.edit(lambda reply: reply.update(expires_at="never")),
-    faults.edit(lambda reply: reply["repositories"][0].update(full_name="other/api")),
-])
+@pytest.mark.parametrize(
+    "wider",
+    [
+        faults.wider(permissions={"administration": "write"}),
+        faults.edit(lambda reply: reply["permissions"].update(metadata="write")),
+        faults.wider(repositories=["acme/payroll"]),
+        faults.wider(all_repositories=True),
+        faults.edit(lambda reply: reply.pop("permissions")),
+        faults.edit(lambda reply: reply.update(expires_at="never")),
+        faults.edit(lambda reply: reply["repositories"][0].update(full_name="other/api")),
+    ],
+)
 def test_a_token_that_is_not_what_was_asked_for_is_revoked_unlent(world, forge, repo, wider):
     forge.add_repo("acme/payroll")
     forge.queue("mint", wider)
     assert "so it was not lent" in refusal(world)
     assert forge.tokens[0].revoked
-    assert [(record["reason"], record["outcome"]) for record in world.log("revoke")] == [("never lent", "revoked")]
+    assert [(record["reason"], record["outcome"]) for record in world.log("revoke")] == [
+        ("never lent", "revoked")
+    ]
 
 
 def test_a_reply_that_lists_no_repositories_is_checked_with_the_token(world, forge, repo):
@@ -87,7 +92,9 @@ def test_a_reply_that_lists_no_repositories_is_checked_with_the_token(world, for
     assert len(forge.requests_to("repositories")) == 1
 
 
-@pytest.mark.parametrize("limit", [faults.secondary_rate_limit(1), faults.secondary_rate_limit(1, 429), faults.rate_limit(1)])
+@pytest.mark.parametrize(
+    "limit", [faults.secondary_rate_limit(1), faults.secondary_rate_limit(1, 429), faults.rate_limit(1)]
+)
 def test_a_short_rate_limit_is_waited_out(world, forge, repo, limit):
     forge.queue("mint", limit)
     world.run("git", "fetch", check=True)
@@ -95,12 +102,20 @@ def test_a_short_rate_limit_is_waited_out(world, forge, repo, limit):
     assert second.arrived_at - first.arrived_at >= 0.9
 
 
-@pytest.mark.parametrize("limit, wait", [
-    (faults.rate_limit(1530), "25m"), (faults.secondary_rate_limit(120), "2m"), (faults.secondary_rate_limit(None), "1m")])
+@pytest.mark.parametrize(
+    "limit, wait",
+    [
+        (faults.rate_limit(1530), "25m"),
+        (faults.secondary_rate_limit(120), "2m"),
+        (faults.secondary_rate_limit(None), "1m"),
+    ],
+)
 def test_a_long_rate_limit_is_reported_and_respected(world, forge, repo, limit, wait):
     forge.queue("mint", limit)
     done = world.sh(f"{GET}; {GET}")
-    assert done.stderr.count("rate limit for this App is used up") == 2 and f"try again in {wait}" in done.stderr
+    assert (
+        done.stderr.count("rate limit for this App is used up") == 2 and f"try again in {wait}" in done.stderr
+    )
     assert len(forge.requests_to("mint")) == 1
 
 
@@ -136,14 +151,17 @@ def test_an_untrusted_certificate(world, forge, repo):
     assert "set network.ca_file" in refusal(world) and forge.requests == []
 
 
-@pytest.mark.parametrize("fault, words", [
-    (faults.status(503), "try again later"),
-    (faults.garbage(201), "no usable token"),
-    (faults.huge(code=201), "is larger than"),
-    (faults.disconnect(), "no answer from"),
-    (faults.status(400, "\x1b[2J\nstint: forged"), r"\x1b[2J\x0astint: forged"),
-    (faults.answer(307, headers={"Location": "https://forge.test/api/v3/app"}), "GitHub answered 307"),
-])
+@pytest.mark.parametrize(
+    "fault, words",
+    [
+        (faults.status(503), "try again later"),
+        (faults.garbage(201), "no usable token"),
+        (faults.huge(code=201), "is larger than"),
+        (faults.disconnect(), "no answer from"),
+        (faults.status(400, "\x1b[2J\nstint: forged"), r"\x1b[2J\x0astint: forged"),
+        (faults.answer(307, headers={"Location": "https://forge.test/api/v3/app"}), "GitHub answered 307"),
+    ],
+)
 def test_a_broken_reply_gives_its_cause(world, forge, repo, fault, words):
     forge.always("mint", fault)
     assert words in refusal(world) and forge.requests_to("app") == []
@@ -230,11 +248,17 @@ def test_a_token_that_cannot_be_revoked_is_reported_until_it_expires(world, forg
     forge.always("revoke", fault)
     done = world.sh(GET)
     (revoke,) = world.log("revoke")
-    warning = f"a token for acme/api from github was not revoked and stays valid until {revoke['valid_until'][:13]}"
+    warning = (
+        f"a token for acme/api from github was not revoked and stays valid until {revoke['valid_until'][:13]}"
+    )
     assert revoke["outcome"] == "failed" and "issued 1 token, revoked 0" in done.stderr
     for later in (done, world.run("true", flags=["--quiet"]), world.stint("log")):
         assert warning in later.stderr
-    assert not any(forge.tokens[0].value.encode() in path.read_bytes() for path in world.root.rglob("*") if path.is_file())
+    assert not any(
+        forge.tokens[0].value.encode() in path.read_bytes()
+        for path in world.root.rglob("*")
+        if path.is_file()
+    )
 
 
 def test_the_warning_ends_when_the_token_does(world, forge, repo):

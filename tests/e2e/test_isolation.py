@@ -19,7 +19,10 @@ def reaches(world, script, **options):
     """Whether the script shows the secret: (unwrapped, wrapped)."""
     wrapped = world.sh(f"echo started; {script}", **options)
     assert wrapped.stdout.startswith("started\n"), wrapped.stderr
-    return SECRET in world.outside("sh", "-c", script, **options).stdout, SECRET in wrapped.stdout + wrapped.stderr
+    return (
+        SECRET in world.outside("sh", "-c", script, **options).stdout,
+        SECRET in wrapped.stdout + wrapped.stderr,
+    )
 
 
 def test_the_namespaces_are_new_and_the_identity_is_not(world):
@@ -36,7 +39,9 @@ def test_there_are_no_capabilities_and_none_to_gain(world):
     assert (status["NoNewPrivs"], status["Seccomp"], int(status["SigBlk"], 16)) == ("1", "2", 0)
 
 
-@pytest.mark.parametrize("place", [".ssh/id_ed25519", ".aws/credentials", "notes/unlisted", "src/other/x", "../in-tmp"])
+@pytest.mark.parametrize(
+    "place", [".ssh/id_ed25519", ".aws/credentials", "notes/unlisted", "src/other/x", "../in-tmp"]
+)
 def test_files_outside_the_workspace_do_not_exist(world, place):
     assert reaches(world, f"cat {world.write(place, SECRET).resolve()}") == (True, False)
 
@@ -60,12 +65,16 @@ def test_only_the_workspace_takes_lasting_writes(world):
 
 def test_read_and_write_show_a_path_each_in_its_way(world):
     data, out = world.write("data/set", "rows").parent, world.write("out/old", "").parent
-    done = world.sh(f"cat {data}/set; touch {out}/new {data}/new", flags=["--read", "~/data", "--write", "../../out"])
+    done = world.sh(
+        f"cat {data}/set; touch {out}/new {data}/new", flags=["--read", "~/data", "--write", "../../out"]
+    )
     assert done.stdout == "rows" and "Read-only file system" in done.stderr
     assert (out / "new").exists() and not (data / "new").exists()
 
 
-@pytest.mark.parametrize("name", ["GITHUB_TOKEN", "PGPASSWORD", "NOT_ON_ANY_LIST", "LC_SMUGGLED", "BASH_FUNC_x%%"])
+@pytest.mark.parametrize(
+    "name", ["GITHUB_TOKEN", "PGPASSWORD", "NOT_ON_ANY_LIST", "LC_SMUGGLED", "BASH_FUNC_x%%"]
+)
 def test_variables_are_withheld_from_every_process_inside(world, name):
     script = "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline"
     assert SECRET in world.outside("env", env={name: SECRET}).stdout
@@ -81,7 +90,9 @@ def test_process_one_shows_nothing(world):
 def test_variables_enter_when_asked_for(world):
     world.policy(sandbox={"env": ["FROM_POLICY"]})
     env = {"FROM_POLICY": "", "FROM_FLAG": "two\nlines", "OTHER": "no", "TERM": "xterm"}
-    done = world.sh('echo "${FROM_POLICY-unset}|$FROM_FLAG|${OTHER-unset}|$TERM"', flags=["--env", "FROM_FLAG"], env=env)
+    done = world.sh(
+        'echo "${FROM_POLICY-unset}|$FROM_FLAG|${OTHER-unset}|$TERM"', flags=["--env", "FROM_FLAG"], env=env
+    )
     assert done.stdout == "|two\nlines|unset|xterm\n"
     (start,) = world.log("run.start")
     assert sorted(start["let_in"]) == ["FROM_FLAG", "FROM_POLICY"] and "OTHER" in start["withheld"]
@@ -109,7 +120,10 @@ def test_the_hosts_processes_are_out_of_sight_and_reach(world):
     # Process group 0 is the one way to name processes across a PID namespace.
     script = '"$@" sh -c "kill -KILL 0"; echo survived'
     assert world.outside("sh", "-c", script, "-", start_new_session=True).stdout == ""
-    assert world.outside("sh", "-c", script, "-", BIN / "stint", "run", start_new_session=True).stdout == "survived\n"
+    assert (
+        world.outside("sh", "-c", script, "-", BIN / "stint", "run", start_new_session=True).stdout
+        == "survived\n"
+    )
 
 
 def test_the_kernel_keyring_is_out_of_reach(world):
@@ -120,14 +134,18 @@ def test_the_kernel_keyring_is_out_of_reach(world):
 
 
 def test_an_ssh_agent_is_out_of_reach_even_with_its_variable(world):
-    world.outside("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", SECRET, "-f", world.root / "key", check=True)
+    world.outside(
+        "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", SECRET, "-f", world.root / "key", check=True
+    )
     script = f'ssh-add -q {world.root}/key && "$@" ssh-add -l'
     assert SECRET in world.outside("ssh-agent", "sh", "-c", script, "-").stdout
     done = world.outside("ssh-agent", "sh", "-c", script, "-", BIN / "stint", "run", "--env", "SSH_AUTH_SOCK")
     assert SECRET not in done.stdout and "Error connecting to agent" in done.stderr
 
 
-@pytest.mark.parametrize("kind", [".gnupg/S.gpg-agent", ".docker/run/docker.sock", "../run/bus", "abstract", "loopback"])
+@pytest.mark.parametrize(
+    "kind", [".gnupg/S.gpg-agent", ".docker/run/docker.sock", "../run/bus", "abstract", "loopback"]
+)
 def test_the_hosts_sockets_are_out_of_reach(world, kind, monkeypatch):
     family = socket.AF_INET if kind == "loopback" else socket.AF_UNIX
     with socket.socket(family) as server:
@@ -141,7 +159,8 @@ def test_the_hosts_sockets_are_out_of_reach(world, kind, monkeypatch):
             server.bind(Path(kind).name)
         server.listen()
         folder = (world.home / kind).resolve().parent if "/" in kind else "/"
-        dial = f"import os, socket; os.chdir('{folder}'); socket.socket({int(family)}).connect({server.getsockname()!r})"
+        dial = f"import os, socket; os.chdir('{folder}'); "
+        dial += f"socket.socket({int(family)}).connect({server.getsockname()!r})"
         assert world.outside("python3", "-c", dial).returncode == 0
         failure = world.run("python3", "-c", dial).stderr
         assert "ConnectionRefusedError" in failure or "FileNotFoundError" in failure
@@ -160,8 +179,20 @@ ABIS = ["native", "i386", "x32"] if platform.machine() == "x86_64" else ["native
 
 
 @pytest.mark.parametrize("abi", ABIS)
-@pytest.mark.parametrize("call", ["tiocsti", "tiocsti-high-bits", "tioclinux", "vsock", "add_key", "request_key",
-                                  "keyctl", "bpf", "io_uring"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "tiocsti",
+        "tiocsti-high-bits",
+        "tioclinux",
+        "vsock",
+        "add_key",
+        "request_key",
+        "keyctl",
+        "bpf",
+        "io_uring",
+    ],
+)
 def test_dangerous_calls_are_refused_in_every_abi(world, call, abi):
     refusal = "ENOSYS\n" if call == "io_uring" else "EPERM\n"
     assert world.run("python3", "-", call, abi, input=PROBE).stdout == refusal
@@ -174,10 +205,14 @@ def test_dangerous_calls_are_refused_in_every_abi(world, call, abi):
 
 @pytest.mark.parametrize("abi", ABIS)
 def test_harmless_calls_are_left_alone_in_every_abi(world, abi):
-    inside, outside = (run("python3", "-", "harmless", abi, input=PROBE).stdout for run in (world.run, world.outside))
+    inside, outside = (
+        run("python3", "-", "harmless", abi, input=PROBE).stdout for run in (world.run, world.outside)
+    )
     assert inside == outside and (abi != "native" or inside == "ok\n")
 
 
 def test_closed_streams_do_not_become_a_way_in(world):
-    done = world.outside("sh", "-c", f"{BIN}/stint run -- readlink /proc/self/fd/0 <&-", stdin=subprocess.DEVNULL)
+    done = world.outside(
+        "sh", "-c", f"{BIN}/stint run -- readlink /proc/self/fd/0 <&-", stdin=subprocess.DEVNULL
+    )
     assert done.stdout == "/dev/null\n"

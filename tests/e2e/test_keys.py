@@ -20,14 +20,18 @@ def fetch_fails(world, status, **options):
 
 
 @pytest.mark.parametrize("pkcs8", [False, True])
-@pytest.mark.parametrize("mangle", [
-    lambda pem: pem,
-    lambda pem: pem.replace("\n", "\r\n"),
-    lambda pem: pem.replace("\n", "\\n"),
-    lambda pem: json.dumps(pem.replace("\n", "\r\n")),
-    lambda pem: pem.replace("\n", " ").strip(),
-    lambda pem: pem.encode("utf-16"),
-], ids=["clean", "crlf", "escaped", "json", "one-line", "utf-16"])
+@pytest.mark.parametrize(
+    "mangle",
+    [
+        lambda pem: pem,
+        lambda pem: pem.replace("\n", "\r\n"),
+        lambda pem: pem.replace("\n", "\\n"),
+        lambda pem: json.dumps(pem.replace("\n", "\r\n")),
+        lambda pem: pem.replace("\n", " ").strip(),
+        lambda pem: pem.encode("utf-16"),
+    ],
+    ids=["clean", "crlf", "escaped", "json", "one-line", "utf-16"],
+)
 def test_a_key_works_however_it_was_stored(world, forge, repo, pkcs8, mangle):
     pem = openssl(world, "pkey", "-in", world.key_file, *([] if pkcs8 else ["-traditional"]))
     assert ("BEGIN RSA" in pem) != pkcs8
@@ -35,16 +39,19 @@ def test_a_key_works_however_it_was_stored(world, forge, repo, pkcs8, mangle):
     world.run("git", "fetch", check=True)
 
 
-@pytest.mark.parametrize("make, words", [
-    ("ssh-keygen -q -t ed25519 -N '' -f ../made && cat ../made", "it is an OpenSSH key"),
-    ("openssl pkey -in $KEY -aes128 -passout pass:dummy", "the key is encrypted"),
-    ("openssl rsa -in $KEY -traditional -aes128 -passout pass:dummy", "the key is encrypted"),
-    ("openssl genpkey -algorithm ed25519", "not an RSA key"),
-    ("openssl genpkey -algorithm ec -pkeyopt ec_paramgen_curve:P-256", "not an RSA key"),
-    ("openssl pkey -in $KEY -pubout", "a public key"),
-    ("head -n 9 $KEY", "cut off or damaged"),
-    ("printf 'first\\nghp_0123456789abcdefghij\\n'", "holds no PEM key"),
-])
+@pytest.mark.parametrize(
+    "make, words",
+    [
+        ("ssh-keygen -q -t ed25519 -N '' -f ../made && cat ../made", "it is an OpenSSH key"),
+        ("openssl pkey -in $KEY -aes128 -passout pass:dummy", "the key is encrypted"),
+        ("openssl rsa -in $KEY -traditional -aes128 -passout pass:dummy", "the key is encrypted"),
+        ("openssl genpkey -algorithm ed25519", "not an RSA key"),
+        ("openssl genpkey -algorithm ec -pkeyopt ec_paramgen_curve:P-256", "not an RSA key"),
+        ("openssl pkey -in $KEY -pubout", "a public key"),
+        ("head -n 9 $KEY", "cut off or damaged"),
+        ("printf 'first\\nghp_0123456789abcdefghij\\n'", "holds no PEM key"),
+    ],
+)
 def test_an_unusable_key_is_named_before_launch_and_never_shown(world, repo, make, words):
     key = world.outside("sh", "-c", make, env={"KEY": str(world.key_file)}, check=True).stdout
     world.write(world.key_file, key)
@@ -58,7 +65,9 @@ def test_a_key_in_a_variable_stays_outside(world, forge, repo):
     assert "APP_KEY" not in world.sh("git fetch && env", env={"APP_KEY": pem}, check=True).stdout
     world.log_file.unlink()
     assert "is not set" in fetch_fails(world, 125)
-    assert "would enter the sandbox" in fetch_fails(world, 125, env={"APP_KEY": pem}, flags=["--env", "APP_KEY"])
+    assert "would enter the sandbox" in fetch_fails(
+        world, 125, env={"APP_KEY": pem}, flags=["--env", "APP_KEY"]
+    )
 
 
 def test_a_command_runs_from_the_root_at_first_use(world, forge, repo):
@@ -70,11 +79,14 @@ def test_a_command_runs_from_the_root_at_first_use(world, forge, repo):
     assert (world.root / "ran").read_text() == "/\n"
 
 
-@pytest.mark.parametrize("script, words", [
-    ("echo dummy-leak >&2; echo dummy-leak; exit 3", "failed with status 3"),
-    ("true", "printed nothing"),
-    ("yes", "printed more than"),
-])
+@pytest.mark.parametrize(
+    "script, words",
+    [
+        ("echo dummy-leak >&2; echo dummy-leak; exit 3", "failed with status 3"),
+        ("true", "printed nothing"),
+        ("yes", "printed more than"),
+    ],
+)
 def test_a_failing_command_is_explained_and_not_quoted(world, forge, repo, script, words):
     world.use_forge(forge, provider={"key": f"command:sh -c '{script}'"})
     message = fetch_fails(world, 128)
@@ -91,8 +103,15 @@ def test_a_command_uses_nothing_that_a_sandbox_can_write(world, forge, repo):
 
     world.run("git", "fetch", env=env, check=True)
     # Also from another workspace, where that folder is not writable now, but was.
-    world.run("git", "ls-remote", repo.url, env=env, flags=["--repo", "acme/api"], check=True,
-              cwd=world.write("src/other/x", "").parent)
+    world.run(
+        "git",
+        "ls-remote",
+        repo.url,
+        env=env,
+        flags=["--repo", "acme/api"],
+        check=True,
+        cwd=world.write("src/other/x", "").parent,
+    )
     assert not mark.exists()
     world.outside("sh", "-c", "get-key", env=env)
     assert mark.exists()
@@ -105,15 +124,29 @@ def test_a_command_uses_nothing_that_a_sandbox_can_write(world, forge, repo):
 def keyring(world, tmp_path_factory):
     """A real gnome-keyring, unlocked, on a bus of its own."""
     runtime = tmp_path_factory.mktemp("bus")
-    config = world.write("../bus.conf", f"""<busconfig><type>session</type><listen>unix:path={runtime}/bus</listen>
-        <policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy>
-        </busconfig>""")
+    config = world.write(
+        "../bus.conf",
+        f"""<busconfig><type>session</type><listen>unix:path={runtime}/bus</listen>
+        <policy context="default"><allow send_destination="*"/><allow receive_sender="*"/>
+        <allow own="*"/></policy>
+        </busconfig>""",
+    )
     bus = world.spawn("dbus-daemon", "--nofork", "--print-address", f"--config-file={config}")
-    world.env.update(DBUS_SESSION_BUS_ADDRESS=bus.stdout.readline().strip(), XDG_RUNTIME_DIR=str(runtime),
-                     DBUS_SYSTEM_BUS_ADDRESS=f"unix:path={runtime}/none")
+    world.env.update(
+        DBUS_SESSION_BUS_ADDRESS=bus.stdout.readline().strip(),
+        XDG_RUNTIME_DIR=str(runtime),
+        DBUS_SYSTEM_BUS_ADDRESS=f"unix:path={runtime}/none",
+    )
     with world.write("../password", "dummy").open() as password:
-        daemon = world.spawn("gnome-keyring-daemon", "--foreground", "--unlock", "--components=secrets", stdin=password,
-                             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        daemon = world.spawn(
+            "gnome-keyring-daemon",
+            "--foreground",
+            "--unlock",
+            "--components=secrets",
+            stdin=password,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
     wait_until(lambda: world.stint("key", "list").returncode == 0, "the keyring")
     return daemon
 
@@ -129,7 +162,14 @@ def test_a_key_in_the_keyring(world, forge, repo, keyring):
     assert "add --replace" in world.stint("key", "import", "github-app", input="wrong").stderr
     world.run("git", "fetch", check=True)
 
-    ask_bus = ["dbus-send", "--session", "--print-reply", "--dest=org.freedesktop.secrets", "/", "org.freedesktop.DBus.Peer.Ping"]
+    ask_bus = [
+        "dbus-send",
+        "--session",
+        "--print-reply",
+        "--dest=org.freedesktop.secrets",
+        "/",
+        "org.freedesktop.DBus.Peer.Ping",
+    ]
     assert world.outside(*ask_bus).returncode == 0
     assert "Failed to connect" in world.run(*ask_bus, flags=["--env", "DBUS_SESSION_BUS_ADDRESS"]).stderr
 

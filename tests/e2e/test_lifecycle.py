@@ -16,7 +16,8 @@ def test_the_exit_status_is_the_commands(world, status):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL, signal.SIGPIPE])
 def test_a_death_by_signal_is_passed_on_as_one(world, number):
-    script = f"import os, signal\nif {number} != 9: signal.signal({number}, signal.SIG_DFL)\nos.kill(os.getpid(), {number})"
+    script = f"import os, signal\nif {number} != 9: signal.signal({number}, signal.SIG_DFL)\n"
+    script += f"os.kill(os.getpid(), {number})"
     assert world.run("python3", "-c", script).returncode == -number
     assert world.log("run.end")[0]["signal"] == number
 
@@ -28,15 +29,18 @@ def test_a_command_that_cannot_run_exits_as_in_a_shell(world):
     assert done.returncode == 127 and "no-such-program: not found in the sandbox" in done.stderr
 
 
-@pytest.mark.parametrize("args, status, words", [
-    (["run"], 125, "name the command"),
-    (["run", "--alow", "x", "true"], 125, "did you mean --allow?"),
-    (["run", "--env", "A=dummy-value", "true"], 125, "a variable's name alone"),
-    (["run", "--repo", "api", "true"], 125, "OWNER/NAME"),
-    (["run", "--read", "/no/such/path", "true"], 125, "create it, or leave it out"),
-    (["runn"], 2, "try `stint run`"),
-    (["log", "--run"], 2, "needs ID"),
-])
+@pytest.mark.parametrize(
+    "args, status, words",
+    [
+        (["run"], 125, "name the command"),
+        (["run", "--alow", "x", "true"], 125, "did you mean --allow?"),
+        (["run", "--env", "A=dummy-value", "true"], 125, "a variable's name alone"),
+        (["run", "--repo", "api", "true"], 125, "OWNER/NAME"),
+        (["run", "--read", "/no/such/path", "true"], 125, "create it, or leave it out"),
+        (["runn"], 2, "try `stint run`"),
+        (["log", "--run"], 2, "needs ID"),
+    ],
+)
 def test_misuse_is_explained(world, args, status, words):
     done = world.stint(*args)
     assert (done.returncode, done.stdout) == (status, "")
@@ -45,7 +49,8 @@ def test_misuse_is_explained(world, args, status, words):
 
 @pytest.mark.parametrize("name", ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "WINCH"])
 def test_signals_reach_the_command(world, name):
-    script = f"import signal, sys\nsignal.signal(signal.SIG{name}, lambda *_: sys.exit(7))\nprint(flush=True)\ninput()"
+    script = f"import signal, sys\nsignal.signal(signal.SIG{name}, lambda *_: sys.exit(7))\n"
+    script += "print(flush=True)\ninput()"
     process = world.spawn(BIN / "stint", "run", "python3", "-c", script)
     process.stdout.readline()
     process.send_signal(signal.Signals["SIG" + name])

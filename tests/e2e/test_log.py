@@ -33,14 +33,18 @@ def test_every_record_is_stamped_and_chained_in_a_private_file(world, repo):
     assert [record["event"] for record in world.log()] == ["run.start", "issue", "revoke", "run.end"]
     assert {"user", "host", "workspace", "command", "repos", "policy_sha256"} <= set(world.log()[0])
     assert world.log_file.stat().st_mode & 0o777 == 0o600
-    assert world.stint("log", "verify", check=True).stdout == f"ok: 4 records in one chain; the last line's SHA-256 is {prev}\n"
+    assert (
+        world.stint("log", "verify", check=True).stdout
+        == f"ok: 4 records in one chain; the last line's SHA-256 is {prev}\n"
+    )
 
 
 @pytest.mark.parametrize("index", range(5))
 @pytest.mark.parametrize("tampering", ["edit", "remove", "swap", "garble"])
 def test_tampering_before_the_last_record_is_found_and_named(world, six_records, tampering, index):
     records = six_records
-    records[index:index + 2] = {
+    pair = slice(index, index + 2)
+    records[pair] = {
         "edit": [records[index].replace('"time":"2', '"time":"1'), records[index + 1]],
         "remove": [records[index + 1]],
         "swap": [records[index + 1], records[index]],
@@ -49,7 +53,9 @@ def test_tampering_before_the_last_record_is_found_and_named(world, six_records,
     world.log_file.write_text("".join(records))
     done = world.stint("log", "verify")
     assert done.returncode == 1
-    assert re.match(rf"line {index + 1}: .*record {index + 1} (was changed|is missing|was damaged)", done.stdout)
+    assert re.match(
+        rf"line {index + 1}: .*record {index + 1} (was changed|is missing|was damaged)", done.stdout
+    )
 
 
 def test_fifty_concurrent_runs_keep_one_chain(world, forge, repo):
@@ -97,8 +103,14 @@ def test_a_write_that_fails_halfway_leaves_no_torn_line(world, repo):
 
 def test_text_stays_text_and_secrets_stay_out(world):
     token = "ghp_" + "a1B2" * 9
-    world.run("true", "\x1b[2J\nforged\u202e", f"--token={token}", "use:dummy-withheld-value",
-              env={"ANY": "dummy-withheld-value"}, check=True)
+    world.run(
+        "true",
+        "\x1b[2J\nforged\u202e",
+        f"--token={token}",
+        "use:dummy-withheld-value",
+        env={"ANY": "dummy-withheld-value"},
+        check=True,
+    )
     assert len(world.log()) == 2
     for text in (world.log_file.read_text(), world.stint("log").stdout, world.stint("log", "--json").stdout):
         assert "forged" in text and not re.search(f"\x1b|\u202e|{token}|dummy-withheld", text)
@@ -108,7 +120,10 @@ def test_log_prints_all_runs_or_one(world, six_records):
     records = world.log()
     assert [json.loads(line) for line in world.stint("log", "--json").stdout.splitlines()] == records
     shown = world.stint("log", "--run", records[2]["run"][:8]).stdout.splitlines()
-    assert [line.split()[1:3] for line in shown] == [[records[2]["run"], "run.start"], [records[2]["run"], "run.end"]]
+    assert [line.split()[1:3] for line in shown] == [
+        [records[2]["run"], "run.start"],
+        [records[2]["run"], "run.end"],
+    ]
     assert world.stint("log", "--run", "none").returncode == 1
 
 

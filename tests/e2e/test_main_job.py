@@ -24,14 +24,21 @@ def test_fetch_and_push_work_on_one_token_that_is_logged_and_revoked(world, forg
 
     start, issue, revoke, end = [record for record in world.log() if record["event"] != "egress"]
     assert (start["event"], start["repos"]) == ("run.start", ["forge.test/acme/api"])
-    assert (issue["provider"], issue["repo"], issue["permissions"]) == ("github", "acme/api", {"contents": "write"})
+    assert (issue["provider"], issue["repo"], issue["permissions"]) == (
+        "github",
+        "acme/api",
+        {"contents": "write"},
+    )
     assert issue["rule"].endswith("grants[0]") and issue["requester"]["via"] == "git-credential"
     assert issue["token_sha256"] == revoke["token_sha256"] == hashlib.sha256(token.value.encode()).hexdigest()
     assert (revoke["outcome"], end["event"], end["status"]) == ("revoked", "run.end", 0)
 
     first, last = done.stderr.splitlines()
-    assert re.fullmatch(r"stint: withheld \d+ variables?, your home, .*; can borrow acme/api from github "
-                        r"\(contents write; 15m, then up to 5m to finish\)", first)
+    assert re.fullmatch(
+        r"stint: withheld \d+ variables?, your home, .*; can borrow acme/api from github "
+        r"\(contents write; 15m, then up to 5m to finish\)",
+        first,
+    )
     assert last == f"stint: issued 1 token, revoked 1, refused 0; run {start['run']}"
 
 
@@ -61,12 +68,15 @@ def test_another_repository_is_refused_although_the_grant_covers_it(world, forge
     world.run("git", "clone", other.url, "/tmp/loot", flags=["--repo", "acme/payroll"], check=True)
 
 
-@pytest.mark.parametrize("url", [
-    "git@forge.test:acme/api.git",
-    "ssh://git@forge.test/acme/api.git",
-    "https://forge.test/ACME/Api",
-    "https://forge.test/acme/api.git/",
-])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "git@forge.test:acme/api.git",
+        "ssh://git@forge.test/acme/api.git",
+        "https://forge.test/ACME/Api",
+        "https://forge.test/acme/api.git/",
+    ],
+)
 def test_every_spelling_of_the_remote_works_and_stays_as_it_is(world, repo, url):
     world.git("remote", "set-url", "origin", url)
     world.sh(PUSH, check=True)
@@ -85,11 +95,14 @@ def test_the_users_own_helper_neither_answers_nor_stores(world, forge, repo):
     assert ".git-credentials" not in done.stdout and store.read_text() == before
 
 
-@pytest.mark.parametrize("host, api", [
-    ("github.com", ("api.github.com", "/repos")),
-    ("acme.ghe.com", ("api.acme.ghe.com", "/repos")),
-    ("git.example.test", ("git.example.test", "/api/v3/repos")),
-])
+@pytest.mark.parametrize(
+    "host, api",
+    [
+        ("github.com", ("api.github.com", "/repos")),
+        ("acme.ghe.com", ("api.acme.ghe.com", "/repos")),
+        ("git.example.test", ("git.example.test", "/api/v3/repos")),
+    ],
+)
 def test_the_api_address_follows_from_the_host(world, host, api):
     with Forge(host=host) as forge:
         world.use_forge(forge)
@@ -103,19 +116,28 @@ def test_a_grant_is_read_only_unless_it_says_more(world, forge, repo):
     world.use_forge(forge, permissions=None)
     done = world.sh(f"git fetch && echo fetched && {PUSH}")
     assert done.stdout == "fetched\n" and done.returncode != 0
-    assert forge.requests_to("mint")[0].json() == {"repositories": ["api"], "permissions": {"contents": "read"}}
+    assert forge.requests_to("mint")[0].json() == {
+        "repositories": ["api"],
+        "permissions": {"contents": "read"},
+    }
 
 
 def test_also_read_gets_a_read_only_token_of_its_own(world, forge, repo):
     library = forge.add_repo("acme/lib")
     world.use_forge(forge, also_read=["acme/lib"])
-    done = world.sh(f"git fetch && git clone -q {library.url} /tmp/lib && cd /tmp/lib && echo cloned && {PUSH}")
+    done = world.sh(
+        f"git fetch && git clone -q {library.url} /tmp/lib && cd /tmp/lib && echo cloned && {PUSH}"
+    )
     assert done.stdout == "cloned\n" and done.returncode != 0
     assert [(list(token.repositories), token.permissions["contents"]) for token in forge.tokens] == [
-        (["acme/api"], "write"), (["acme/lib"], "read")]
+        (["acme/api"], "write"),
+        (["acme/lib"], "read"),
+    ]
 
 
-@pytest.mark.parametrize("pattern", ["acme/ap", "acme/api-*", "cme/api", "acme-corp/*", "other.test/acme/api"])
+@pytest.mark.parametrize(
+    "pattern", ["acme/ap", "acme/api-*", "cme/api", "acme-corp/*", "other.test/acme/api"]
+)
 def test_a_grant_matches_whole_names_only(world, forge, repo, pattern):
     world.use_forge(forge, repos=[pattern])
     done = world.run("git", "fetch")
@@ -130,11 +152,13 @@ def test_an_empty_list_of_repositories_grants_nothing(world, forge, repo):
 
 def test_the_first_grant_that_matches_applies(world, forge, repo):
     grant = {"provider": "github", "deliver": "token"}
-    world.policy(grants=[
-        {**grant, "repos": ["acme/web"], "permissions": {"issues": "write"}},
-        {**grant, "repos": ["acme/a*"]},
-        {**grant, "repos": ["*/*"], "permissions": {"contents": "write"}},
-    ])
+    world.policy(
+        grants=[
+            {**grant, "repos": ["acme/web"], "permissions": {"issues": "write"}},
+            {**grant, "repos": ["acme/a*"]},
+            {**grant, "repos": ["*/*"], "permissions": {"contents": "write"}},
+        ]
+    )
     world.run("git", "fetch", check=True)
     (issue,) = world.log("issue")
     assert issue["permissions"] == {"contents": "read"} and issue["rule"].endswith("grants[1]")

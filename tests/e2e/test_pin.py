@@ -43,7 +43,11 @@ def test_an_origin_made_inside_is_not_pinned_unasked(world, forge, other, folder
 def test_an_origin_made_in_a_write_path_is_not_pinned_unasked(world, forge, other):
     world.use_forge(forge)
     shared = world.write("shared/x", "").parent
-    world.sh(f"cd {shared} && git init -q && git remote add origin {other.url}", flags=["--write", shared], check=True)
+    world.sh(
+        f"cd {shared} && git init -q && git remote add origin {other.url}",
+        flags=["--write", shared],
+        check=True,
+    )
     assert world.run("git", "ls-remote", other.url, cwd=shared).returncode != 0 and forge.tokens == []
 
 

@@ -7,39 +7,63 @@ GRANT = APP + "grants:\n  - provider: github\n    repos: [acme/*]\n    deliver: 
 LEAK = "dummy-4f9a"
 
 
-@pytest.mark.parametrize("text, place, remedy", [
-    ("", ":1", 'start it with "version: 1"'),
-    ("owner: me\n", ":1: version", "is missing"),
-    ("version: 2\n", ":1: version", "write 1"),
-    ("version: 1\nnetwrok: {}\n", ":2: netwrok", "did you mean network?"),
-    (f"version: 1\n{LEAK}: x\n", ":2: (key)", "the keys here are"),
-    ("version: 1\nowner: a\nowner: b\n", ":3: owner", "given twice"),
-    (f"version: 1\nowner: !!str {LEAK}\n", ":2", "tags (!) are not allowed"),
-    (f"version: 1\nowner: &a {LEAK}\n", ":2", "anchors (&)"),
-    ("version: 1\nnetwork:\n  allow: [*.example.test]\n", ":3", "starts with * in quotes"),
-    ("version: 1\n---\nversion: 1\n", ":3", "second document"),
-    ("version: 1\nnetwork:\n\tallow: []\n", ":3", "spaces, not tabs"),
-    (f'version: 1\nowner: "{LEAK}\n', ":3", "quotes and brackets"),
-    ("version: 1\nowner: " + "[" * 99, ":2", "nested too deeply"),
-    ('version: 1\nowner: "a\\0b"\n', ":2", "holds a NUL"),
-    (f"version: 1\nnetwork:\n  allow:\n  - a.test\n  - https://{LEAK}/\n", ":5: network.allow[1]", "no scheme or path"),
-    ("version: 1\nnetwork: {allow: ['*']}\n", ":2: network.allow[0]", "network.allow_any"),
-    ("version: 1\nnetwork:\n  allow: [\u201ca.test\u201d]\n", ":3: network.allow[0]", "curly quotes"),
-    (f"version: 1\nnetwork: {{proxy: 'socks5://me:{LEAK}@p.test'}}\n", ":2: network.proxy", "http://HOST:PORT"),
-    (f"version: 1\nsandbox:\n  env: [A={LEAK}]\n", ":3: sandbox.env[0]", "name alone"),
-    ("version: 1\napprove: {confirm: [mint]}\n", ":2: approve.confirm", "not available in this release"),
-    (APP.replace("keyring:app", LEAK), ":3: providers.github.key", "where the secret is, not the secret"),
-    (APP.replace("github-app", LEAK), ":3: providers.github.type", "github-app"),
-    (APP.replace("app_id: 1, ", ""), ":3: providers.github.app_id", "exactly one of app_id and client_id"),
-    (APP.replace("}", f", api_url: 'http://{LEAK}'}}"), ":3: providers.github.api_url", "https://"),
-    (GRANT.replace("provider: github", f"provider: {LEAK}"), ":5: grants[0].provider", "names no provider"),
-    (GRANT.replace("    repos: [acme/*]\n", ""), ":5: grants[0].repos", "is missing"),
-    (GRANT.replace("acme/*", f"'acme/({LEAK}|b)'"), ":6: grants[0].repos[0]", "OWNER/NAME"),
-    (GRANT + "    permissions: {}\n", ":8: grants[0].permissions", "GitHub reads as all of them"),
-    (GRANT + f"    permissions: {{contents: {LEAK}}}\n", ":8: grants[0].permissions.contents", "read, write"),
-    (GRANT + "    ttl: 2h\n", ":8: grants[0].ttl", "1h or less"),
-    (GRANT + "    ttl: 0s\n", ":8: grants[0].ttl", "1s or more"),
-], ids=range(31))
+@pytest.mark.parametrize(
+    "text, place, remedy",
+    [
+        ("", ":1", 'start it with "version: 1"'),
+        ("owner: me\n", ":1: version", "is missing"),
+        ("version: 2\n", ":1: version", "write 1"),
+        ("version: 1\nnetwrok: {}\n", ":2: netwrok", "did you mean network?"),
+        (f"version: 1\n{LEAK}: x\n", ":2: (key)", "the keys here are"),
+        ("version: 1\nowner: a\nowner: b\n", ":3: owner", "given twice"),
+        (f"version: 1\nowner: !!str {LEAK}\n", ":2", "tags (!) are not allowed"),
+        (f"version: 1\nowner: &a {LEAK}\n", ":2", "anchors (&)"),
+        ("version: 1\nnetwork:\n  allow: [*.example.test]\n", ":3", "starts with * in quotes"),
+        ("version: 1\n---\nversion: 1\n", ":3", "second document"),
+        ("version: 1\nnetwork:\n\tallow: []\n", ":3", "spaces, not tabs"),
+        (f'version: 1\nowner: "{LEAK}\n', ":3", "quotes and brackets"),
+        ("version: 1\nowner: " + "[" * 99, ":2", "nested too deeply"),
+        ('version: 1\nowner: "a\\0b"\n', ":2", "holds a NUL"),
+        (
+            f"version: 1\nnetwork:\n  allow:\n  - a.test\n  - https://{LEAK}/\n",
+            ":5: network.allow[1]",
+            "no scheme or path",
+        ),
+        ("version: 1\nnetwork: {allow: ['*']}\n", ":2: network.allow[0]", "network.allow_any"),
+        ("version: 1\nnetwork:\n  allow: [\u201ca.test\u201d]\n", ":3: network.allow[0]", "curly quotes"),
+        (
+            f"version: 1\nnetwork: {{proxy: 'socks5://me:{LEAK}@p.test'}}\n",
+            ":2: network.proxy",
+            "http://HOST:PORT",
+        ),
+        (f"version: 1\nsandbox:\n  env: [A={LEAK}]\n", ":3: sandbox.env[0]", "name alone"),
+        ("version: 1\napprove: {confirm: [mint]}\n", ":2: approve.confirm", "not available in this release"),
+        (APP.replace("keyring:app", LEAK), ":3: providers.github.key", "where the secret is, not the secret"),
+        (APP.replace("github-app", LEAK), ":3: providers.github.type", "github-app"),
+        (
+            APP.replace("app_id: 1, ", ""),
+            ":3: providers.github.app_id",
+            "exactly one of app_id and client_id",
+        ),
+        (APP.replace("}", f", api_url: 'http://{LEAK}'}}"), ":3: providers.github.api_url", "https://"),
+        (
+            GRANT.replace("provider: github", f"provider: {LEAK}"),
+            ":5: grants[0].provider",
+            "names no provider",
+        ),
+        (GRANT.replace("    repos: [acme/*]\n", ""), ":5: grants[0].repos", "is missing"),
+        (GRANT.replace("acme/*", f"'acme/({LEAK}|b)'"), ":6: grants[0].repos[0]", "OWNER/NAME"),
+        (GRANT + "    permissions: {}\n", ":8: grants[0].permissions", "GitHub reads as all of them"),
+        (
+            GRANT + f"    permissions: {{contents: {LEAK}}}\n",
+            ":8: grants[0].permissions.contents",
+            "read, write",
+        ),
+        (GRANT + "    ttl: 2h\n", ":8: grants[0].ttl", "1h or less"),
+        (GRANT + "    ttl: 0s\n", ":8: grants[0].ttl", "1s or more"),
+    ],
+    ids=range(31),
+)
 def test_a_faulty_policy_stops_the_run(world, text, place, remedy):
     world.write(world.policy_file, text)
     done = world.run("echo")
@@ -48,13 +72,17 @@ def test_a_faulty_policy_stops_the_run(world, text, place, remedy):
     assert LEAK not in done.stderr
 
 
-@pytest.mark.parametrize("save", [
-    lambda text: text,
-    lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    lambda text: text.encode("utf-16"),
-    lambda text: text.rstrip().replace("15m", "900s"),
-    lambda text: text.replace("[acme/*]", "https://GitHub.com/Acme/API.git"),
-], ids=["clean", "bom-crlf", "utf-16", "seconds", "url"])
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text,
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.rstrip().replace("15m", "900s"),
+        lambda text: text.replace("[acme/*]", "https://GitHub.com/Acme/API.git"),
+    ],
+    ids=["clean", "bom-crlf", "utf-16", "seconds", "url"],
+)
 def test_a_policy_means_the_same_however_it_was_saved(world, save):
     world.write(world.policy_file, save(GRANT + "    ttl: 15m\n"))
     done = world.run("true", flags=["--repo", "acme/api"], check=True)
@@ -64,7 +92,9 @@ def test_a_policy_means_the_same_however_it_was_saved(world, save):
 def test_the_flag_beats_the_variable_which_beats_the_default(world):
     files = {}
     for name in ("flag", "variable", "stint/config"):
-        files[name] = world.write(f"../xdg/{name}.yaml", f"version: 1\nsandbox: {{set_env: {{FROM: {name}}}}}\n")
+        files[name] = world.write(
+            f"../xdg/{name}.yaml", f"version: 1\nsandbox: {{set_env: {{FROM: {name}}}}}\n"
+        )
     xdg = {"XDG_CONFIG_HOME": str(world.root / "xdg")}
     both = {**xdg, "STINT_CONFIG": str(files["variable"])}
     assert world.sh("echo $FROM", env=xdg).stdout == "stint/config\n"
@@ -72,12 +102,15 @@ def test_the_flag_beats_the_variable_which_beats_the_default(world):
     assert world.sh("echo $FROM", env=both, flags=["--config", files["flag"]]).stdout == "flag\n"
 
 
-@pytest.mark.parametrize("spoil, words", [
-    (lambda file: file.chmod(0), "Permission denied"),
-    (lambda file: file.chmod(0o666), "another user could change the policy"),
-    (lambda file: (file.unlink(), file.symlink_to("gone")), "No such file"),
-    (lambda file: file.write_text("#" * 9_000_000), "at most 8 MiB"),
-])
+@pytest.mark.parametrize(
+    "spoil, words",
+    [
+        (lambda file: file.chmod(0), "Permission denied"),
+        (lambda file: file.chmod(0o666), "another user could change the policy"),
+        (lambda file: (file.unlink(), file.symlink_to("gone")), "No such file"),
+        (lambda file: file.write_text("#" * 9_000_000), "at most 8 MiB"),
+    ],
+)
 def test_a_policy_that_cannot_be_read_is_not_taken_for_none(world, spoil, words):
     world.policy()
     spoil(world.policy_file)

@@ -16,7 +16,9 @@ def refusal(done):
 def places(world, repo):
     world.key_file = world.write("keys/app.pem", world.key_file.read_text(), 0o600)
     world.policy_file.with_name("app.pem").unlink()
-    world.policy_file.write_text(world.policy_file.read_text().replace(".config/stint/app.pem", "keys/app.pem"))
+    world.policy_file.write_text(
+        world.policy_file.read_text().replace(".config/stint/app.pem", "keys/app.pem")
+    )
     world.env["XDG_RUNTIME_DIR"] = str(world.write("../runtime/x", "").parent.resolve())
     world.run("true", check=True)
     return {
@@ -79,7 +81,9 @@ def test_a_link_planted_in_one_run_widens_no_later_one(world):
     world.write("private/notes", "dummy")
     (world.workspace / "data").mkdir()
     world.sh("rmdir data && ln -s ~/private data", flags=["--read", "data"], check=True)
-    assert "which a sandbox could have made" in refusal(world.run("cat", "data/notes", flags=["--read", "data"]))
+    assert "which a sandbox could have made" in refusal(
+        world.run("cat", "data/notes", flags=["--read", "data"])
+    )
 
 
 def test_an_installation_works_wherever_it_is_moved(world):

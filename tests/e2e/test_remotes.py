@@ -3,15 +3,33 @@
 import pytest
 
 
-@pytest.mark.parametrize("url, files", [
-    ("git@work:acme/api.git", {".ssh/config": "Host *\n  User git\nHost home work\n  HostName forge.test\n"}),
-    ("work:acme/api", {".ssh/config": "Include conf.d/*\n", ".ssh/conf.d/a": "Host=w*\nhostname=forge.test\n"}),
-    ("ssh://git@work:2222/acme/api.git", {".ssh/config": "Host work\nHostName forge.test\nHostName other.test\n"}),
-    ("corp:api", {".gitconfig": '[url "https://forge.test/acme/"]\ninsteadOf = corp:\n'}),
-    ("corp:acme/api", {".gitconfig": '[url "git@forge.test:"]\ninsteadOf = corp:\n'}),
-    ("https://forge.test/acme/api", {".gitconfig": '[url "git@forge.test:"]\ninsteadOf = https://forge.test/\n'}),
-    ("https://forge.test/acme/api", {".gitconfig": '[url "git@forge.test:"]\npushInsteadOf = https://forge.test/\n'}),
-])
+@pytest.mark.parametrize(
+    "url, files",
+    [
+        (
+            "git@work:acme/api.git",
+            {".ssh/config": "Host *\n  User git\nHost home work\n  HostName forge.test\n"},
+        ),
+        (
+            "work:acme/api",
+            {".ssh/config": "Include conf.d/*\n", ".ssh/conf.d/a": "Host=w*\nhostname=forge.test\n"},
+        ),
+        (
+            "ssh://git@work:2222/acme/api.git",
+            {".ssh/config": "Host work\nHostName forge.test\nHostName other.test\n"},
+        ),
+        ("corp:api", {".gitconfig": '[url "https://forge.test/acme/"]\ninsteadOf = corp:\n'}),
+        ("corp:acme/api", {".gitconfig": '[url "git@forge.test:"]\ninsteadOf = corp:\n'}),
+        (
+            "https://forge.test/acme/api",
+            {".gitconfig": '[url "git@forge.test:"]\ninsteadOf = https://forge.test/\n'},
+        ),
+        (
+            "https://forge.test/acme/api",
+            {".gitconfig": '[url "git@forge.test:"]\npushInsteadOf = https://forge.test/\n'},
+        ),
+    ],
+)
 def test_a_remote_spelled_through_an_alias_or_a_rewrite(world, repo, url, files):
     for path, content in files.items():
         world.write(path, content)
@@ -45,5 +63,9 @@ def test_an_upstream_added_later_is_not_taken_unasked(world, forge, repo):
 def test_several_repositories_get_a_token_each(world, forge):
     world.use_forge(forge)
     one, two = forge.add_repo("acme/one"), forge.add_repo("acme/two")
-    world.sh(f"git ls-remote {one.url} && git ls-remote {two.url}", flags=["--repo", "acme/one", "--repo", two.url], check=True)
+    world.sh(
+        f"git ls-remote {one.url} && git ls-remote {two.url}",
+        flags=["--repo", "acme/one", "--repo", two.url],
+        check=True,
+    )
     assert [list(token.repositories) for token in forge.tokens] == [["acme/one"], ["acme/two"]]

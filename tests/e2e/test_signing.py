@@ -12,7 +12,10 @@ def ssh_key(world):
     key = world.write(".ssh/note", "").with_name("id_ed25519")
     world.outside("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key, check=True)
     signers = world.write("signers", "test@example.test " + key.with_suffix(".pub").read_text())
-    world.write(".gitconfig", f"[gpg]\nformat = ssh\n[gpg \"ssh\"]\nallowedSignersFile = {signers}\n[user]\nsigningKey = {key}\n")
+    world.write(
+        ".gitconfig",
+        f'[gpg]\nformat = ssh\n[gpg "ssh"]\nallowedSignersFile = {signers}\n[user]\nsigningKey = {key}\n',
+    )
     world.git("init", "-q")
     world.policy(signing={"format": "ssh", "key": "~/.ssh/id_ed25519"})
     return key
@@ -39,20 +42,34 @@ def test_with_a_key_that_only_an_ssh_agent_holds(world, ssh_key):
 def test_with_an_openpgp_key(world, tmp_path_factory):
     world.env["GNUPGHOME"] = str(tmp_path_factory.mktemp("gpg"))
     try:
-        world.outside("gpg", "--batch", "--passphrase", "", "--quick-generate-key", "test@example.test", "ed25519", check=True)
+        world.outside(
+            "gpg",
+            "--batch",
+            "--passphrase",
+            "",
+            "--quick-generate-key",
+            "test@example.test",
+            "ed25519",
+            check=True,
+        )
         world.git("init", "-q")
         world.policy(signing={"format": "openpgp", "key": "test@example.test"})
         assert world.sh(f"{COMMIT} && gpg --list-secret-keys", check=True).stdout == ""
         assert_signed_and_recorded(world)
-        assert "could read the signing key" in world.run("true", flags=["--read", world.env["GNUPGHOME"]]).stderr
+        assert (
+            "could read the signing key" in world.run("true", flags=["--read", world.env["GNUPGHOME"]]).stderr
+        )
     finally:
         world.outside("gpgconf", "--kill", "gpg-agent")
 
 
-@pytest.mark.parametrize("attempt", [
-    "git tag -fs -m release v1 && git cat-file tag v1 | grep -q SIGNATURE",
-    "echo 'any text' >/tmp/$$ && $SIGN -Y sign -n file -f $KEY /tmp/$$ && rm /tmp/$$ /tmp/$$.sig",
-])
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "git tag -fs -m release v1 && git cat-file tag v1 | grep -q SIGNATURE",
+        "echo 'any text' >/tmp/$$ && $SIGN -Y sign -n file -f $KEY /tmp/$$ && rm /tmp/$$ /tmp/$$.sig",
+    ],
+)
 def test_nothing_but_a_commit_is_signed(world, ssh_key, attempt):
     world.git("commit", "--allow-empty", "-m", "first")
     done = world.sh(f"SIGN=stint-sign KEY=any; {attempt}")
@@ -69,8 +86,10 @@ def test_no_record_no_signature(world, ssh_key):
 
 
 def test_it_is_off_unless_the_policy_turns_it_on(world):
-    ask = ("import os, socket; s = socket.socket(socket.AF_UNIX); s.connect(os.environ['STINT_SOCKET']); "
-           "s.sendall(b'version=1\\nop=git.sign\\npayload=00\\n\\n'); print(s.recv(999))")
+    ask = (
+        "import os, socket; s = socket.socket(socket.AF_UNIX); s.connect(os.environ['STINT_SOCKET']); "
+        "s.sendall(b'version=1\\nop=git.sign\\npayload=00\\n\\n'); print(s.recv(999))"
+    )
     assert "signing is off" in world.run("python3", "-c", ask).stdout
 
 

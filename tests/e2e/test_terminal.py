@@ -8,8 +8,19 @@ from harness import BIN, wait_until
 class Pane:
     def __init__(self, world):
         self.world = world
-        self.tmux("-f", "/dev/null", "new-session", "-d", "-x", "200", "-y", "50", "-c", world.workspace,
-                  f"PS1='host> ' PATH={BIN}:$PATH exec bash --norc --noprofile")
+        self.tmux(
+            "-f",
+            "/dev/null",
+            "new-session",
+            "-d",
+            "-x",
+            "200",
+            "-y",
+            "50",
+            "-c",
+            world.workspace,
+            f"PS1='host> ' PATH={BIN}:$PATH exec bash --norc --noprofile",
+        )
         self.expect("host>")
 
     def tmux(self, *args):
@@ -46,7 +57,9 @@ READER = """sh -c 'echo ready-$((1+1)); while read -r line; do echo "got:$line";
 
 
 def test_the_command_has_a_terminal_and_the_modes_come_back(pane):
-    pane.enter("""was=$(stty -g); stint run -- sh -c 'test -t 0 -a -t 1 && echo "on $(tty)"; stty raw -echo'""")
+    pane.enter(
+        """was=$(stty -g); stint run -- sh -c 'test -t 0 -a -t 1 && echo "on $(tty)"; stty raw -echo'"""
+    )
     pane.expect("on /dev/pts/0")
     pane.expect_prompt()
     pane.enter('[ "$was" = "$(stty -g)" ] && echo same-$((1+1))')
@@ -105,8 +118,10 @@ def test_in_a_pipeline_the_command_gets_keys_only_when_it_reads(pane):
     pane.keys("C-d")
     pane.expect_prompt()
 
-    pane.enter("""stint run -- sh -c 'echo up; sleep 1000' | { read -r; echo pager-$((1+1)); read -r key </dev/tty; """
-               """echo "pager got:$key"; }""")
+    pane.enter(
+        """stint run -- sh -c 'echo up; sleep 1000' | { read -r; echo pager-$((1+1)); """
+        """read -r key </dev/tty; echo "pager got:$key"; }"""
+    )
     pane.expect("pager-2")
     pane.enter("q")
     pane.expect("pager got:q")
@@ -114,7 +129,9 @@ def test_in_a_pipeline_the_command_gets_keys_only_when_it_reads(pane):
 
 def test_in_the_background_it_cannot_take_the_keyboard(pane, world):
     """A process that shares a terminal can make itself the foreground job, and read what is typed next."""
-    world.write(world.workspace / "grab.py", """import os, signal, time
+    world.write(
+        world.workspace / "grab.py",
+        """import os, signal, time
 signal.signal(signal.SIGTTOU, signal.SIG_IGN)
 while not os.path.exists("go"):
     time.sleep(0.01)
@@ -122,7 +139,8 @@ os.tcsetpgrp(0, os.getpgrp())
 print("grabbed", flush=True)
 os.read(0, 100)
 print("stolen", flush=True)
-""")
+""",
+    )
     pane.enter("stint run -- python3 grab.py & touch go")
     pane.expect("grabbed")
     pane.enter("echo typed-$((1+1))")
@@ -130,4 +148,6 @@ print("stolen", flush=True)
     assert "stolen" not in pane.screen()
 
     pane.enter("kill %1; wait; rm go; python3 grab.py & sh -c 'touch go; exec sleep 1000'")
-    wait_until(lambda: pane.keys("Enter") or "stolen" in pane.screen(), "the unwrapped control to steal a line")
+    wait_until(
+        lambda: pane.keys("Enter") or "stolen" in pane.screen(), "the unwrapped control to steal a line"
+    )

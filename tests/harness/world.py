@@ -79,8 +79,18 @@ class World:
     def use_forge(self, forge: Forge, provider: Mapping[str, Any] | None = None, **grant: Any) -> None:
         """Writes a policy with the forge's App and one grant for acme/*. A key given as None is left out."""
         self.write(self.key_file, forge.key_pem, 0o600)
-        app = {"type": "github-app", "app_id": forge.app_id, "key": f"file:{self.key_file}", "host": forge.host}
-        usual = {"provider": "github", "repos": ["acme/*"], "permissions": {"contents": "write"}, "deliver": "token"}
+        app = {
+            "type": "github-app",
+            "app_id": forge.app_id,
+            "key": f"file:{self.key_file}",
+            "host": forge.host,
+        }
+        usual = {
+            "provider": "github",
+            "repos": ["acme/*"],
+            "permissions": {"contents": "write"},
+            "deliver": "token",
+        }
         self.policy(
             providers={"github": {k: v for k, v in {**app, **(provider or {})}.items() if v is not None}},
             grants=[{k: v for k, v in {**usual, **grant}.items() if v is not None}],
@@ -95,10 +105,19 @@ class World:
         return repo
 
     def _options(self, env: Mapping[str, str] | None, options: dict[str, Any]) -> dict[str, Any]:
-        return {"cwd": self.workspace, "env": {**self.env, **(env or {})}, "text": True, "errors": "replace",
-                "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        return {
+            "cwd": self.workspace,
+            "env": {**self.env, **(env or {})},
+            "text": True,
+            "errors": "replace",
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            **options,
+        }
 
-    def outside(self, *argv: Word, env: Mapping[str, str] | None = None, check: bool = False, **options: Any) -> Run:
+    def outside(
+        self, *argv: Word, env: Mapping[str, str] | None = None, check: bool = False, **options: Any
+    ) -> Run:
         """Runs a command unwrapped, in the workspace."""
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
@@ -124,7 +143,9 @@ class World:
         """A shell script, wrapped."""
         return self.run("sh", "-c", script, **options)
 
-    def spawn(self, *argv: Word, env: Mapping[str, str] | None = None, **options: Any) -> subprocess.Popen[str]:
+    def spawn(
+        self, *argv: Word, env: Mapping[str, str] | None = None, **options: Any
+    ) -> subprocess.Popen[str]:
         """Starts a command unwrapped, with pipes. It is killed at the end of the test."""
         options.setdefault("stdin", subprocess.PIPE)
         process = subprocess.Popen([str(word) for word in argv], **self._options(env, options))

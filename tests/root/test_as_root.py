@@ -36,7 +36,10 @@ def system_folder():
 
 @pytest.mark.parametrize("mode, readable", [(0o644, True), (0o640, False), (0o600, False)])
 def test_it_reads_only_what_any_user_could(world, system_folder, mode, readable):
-    for file, flags in ((system_folder / "file", []), (world.root / "data/file", ["--read", world.root / "data"])):
+    for file, flags in (
+        (system_folder / "file", []),
+        (world.root / "data/file", ["--read", world.root / "data"]),
+    ):
         world.write(file, "dummy", mode)
         without_capabilities = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
         assert world.outside(*without_capabilities, "cat", file).stdout == "dummy"
@@ -45,7 +48,9 @@ def test_it_reads_only_what_any_user_could(world, system_folder, mode, readable)
 
 def test_it_can_write_nothing_in_proc_sys_and_read_none_of_roots_kernel_files(world):
     # These ask the kernel about permission, and open nothing.
-    script = "find /proc/sys -type f -writable; find /proc /sys/kernel -maxdepth 1 -type f ! -perm -o=r -readable"
+    script = (
+        "find /proc/sys -type f -writable; find /proc /sys/kernel -maxdepth 1 -type f ! -perm -o=r -readable"
+    )
     assert "/proc/sys/kernel/core_pattern" in world.outside("sh", "-c", script).stdout
     assert world.sh(f"{script}; ls /proc/sys/kernel/core_pattern").stdout == "/proc/sys/kernel/core_pattern\n"
 

@@ -26,9 +26,13 @@ class Site:
     def stint(self, *args, **options):
         root, user = self.world.root, self.user
         self.world.outside("chown", "-R", f"{user.pw_uid}:{user.pw_gid}", self.world.home, check=True)
-        script = (f"mount -t overlay -o lowerdir=/etc,upperdir={root}/upper,workdir={root}/work none /etc && "
-                  f'exec setpriv --reuid={user.pw_uid} --regid={user.pw_gid} --clear-groups "$@"')
-        return self.world.outside("unshare", "--mount", "sh", "-c", script, "-", BIN / "stint", *args, **options)
+        script = (
+            f"mount -t overlay -o lowerdir=/etc,upperdir={root}/upper,workdir={root}/work none /etc && "
+            f'exec setpriv --reuid={user.pw_uid} --regid={user.pw_gid} --clear-groups "$@"'
+        )
+        return self.world.outside(
+            "unshare", "--mount", "sh", "-c", script, "-", BIN / "stint", *args, **options
+        )
 
 
 @pytest.fixture
@@ -40,26 +44,42 @@ def site():
 
 
 def test_it_supplies_defaults_whatever_names_the_users_file(site):
-    site.policy(owner="platform@example.test", network={"allow": ["wiki.test"]}, sandbox={"set_env": {"A": "site", "B": "site"}})
+    site.policy(
+        owner="platform@example.test",
+        network={"allow": ["wiki.test"]},
+        sandbox={"set_env": {"A": "site", "B": "site"}},
+    )
     site.world.policy(sandbox={"set_env": {"B": "user"}})
     assert site.stint("run", "sh", "-c", "echo $A $B").stdout == "site user\n"
     other = site.world.write("other.yaml", "version: 1\n")
-    assert "wiki.test:443: allowed" in site.stint("explain", "wiki.test", env={"STINT_CONFIG": str(other)}).stdout
+    assert (
+        "wiki.test:443: allowed"
+        in site.stint("explain", "wiki.test", env={"STINT_CONFIG": str(other)}).stdout
+    )
     assert "platform@example.test" in site.stint("explain", "--config", other).stdout
 
 
-CEILING = {"hosts": ["*.corp.test", "127.0.0.1:5432"], "read": ["~/data"], "write": [], "env": ["APP_*"], "publish": []}
+CEILING = {
+    "hosts": ["*.corp.test", "127.0.0.1:5432"],
+    "read": ["~/data"],
+    "write": [],
+    "env": ["APP_*"],
+    "publish": [],
+}
 
 
-@pytest.mark.parametrize("flag, within, above", [
-    ("--allow", "*.eu.corp.test", "corp.test"),
-    ("--allow", "a.corp.test:443", "a.corp.test:22"),
-    ("--host-port", "5432", "2375"),
-    ("--read", "~/data/set", "~/data/link"),
-    ("--env", "APP_MODE", "GH_TOKEN"),
-    ("--write", None, "~/data"),
-    ("--publish", None, "3000"),
-])
+@pytest.mark.parametrize(
+    "flag, within, above",
+    [
+        ("--allow", "*.eu.corp.test", "corp.test"),
+        ("--allow", "a.corp.test:443", "a.corp.test:22"),
+        ("--host-port", "5432", "2375"),
+        ("--read", "~/data/set", "~/data/link"),
+        ("--env", "APP_MODE", "GH_TOKEN"),
+        ("--write", None, "~/data"),
+        ("--publish", None, "3000"),
+    ],
+)
 def test_no_flag_raises_the_ceiling(site, flag, within, above):
     site.world.write("data/set", "")
     (site.world.home / "data/link").symlink_to(site.world.write("private/x", "").parent)
@@ -73,25 +93,36 @@ def test_no_flag_raises_the_ceiling(site, flag, within, above):
 def test_no_file_command_profile_or_variable_raises_it(site):
     site.stint("allow", "earlier.test", check=True)
     site.policy(ceiling={**CEILING, "nested": False})
-    site.world.policy(network={"allow": ["user.test"], "allow_any": True, "connect_to": {"a.corp.test:443": "evil.test:443"}},
-                      sandbox={"env": ["GH_TOKEN"], "nested": True})
+    site.world.policy(
+        network={
+            "allow": ["user.test"],
+            "allow_any": True,
+            "connect_to": {"a.corp.test:443": "evil.test:443"},
+        },
+        sandbox={"env": ["GH_TOKEN"], "nested": True},
+    )
     site.world.write(site.world.workspace / ".stint.yaml", "version: 1\nnetwork: {allow: [local.test]}\n")
     site.stint("trust", check=True)
 
     for host in ("earlier.test", "user.test", "local.test", "api.anthropic.com", "any.test"):
         assert "refused\n  rule: ceiling.hosts" in site.stint("explain", host, "--", "claude").stdout
     assert site.stint("allow", "later.test").returncode == 1
-    done = site.stint("run", "sh", "-c", "echo ${GH_TOKEN-none}; unshare -U echo nested", env={"GH_TOKEN": "dummy"})
+    done = site.stint(
+        "run", "sh", "-c", "echo ${GH_TOKEN-none}; unshare -U echo nested", env={"GH_TOKEN": "dummy"}
+    )
     assert done.stdout == "none\n" and "left out network.connect_to" in done.stderr
     assert site.stint("run", "true", env={"HTTPS_PROXY": "http://127.0.0.1:3128"}).returncode == 125
 
 
-@pytest.mark.parametrize("ceiling, start_line, tokens", [
-    ({}, "(contents write, issues write; 15m,", [{"contents": "write", "issues": "write"}]),
-    ({"permissions": {"contents": "read"}, "ttl": "2m"}, "(contents read; 2m,", [{"contents": "read"}]),
-    ({"permissions": {}}, "above ceiling.permissions", []),
-    ({"deliver": ["proxy"]}, "above ceiling.deliver", []),
-])
+@pytest.mark.parametrize(
+    "ceiling, start_line, tokens",
+    [
+        ({}, "(contents write, issues write; 15m,", [{"contents": "write", "issues": "write"}]),
+        ({"permissions": {"contents": "read"}, "ttl": "2m"}, "(contents read; 2m,", [{"contents": "read"}]),
+        ({"permissions": {}}, "above ceiling.permissions", []),
+        ({"deliver": ["proxy"]}, "above ceiling.deliver", []),
+    ],
+)
 def test_it_caps_permissions_lifetimes_and_delivery(site, ceiling, start_line, tokens):
     with Forge() as forge:
         repo = forge.add_repo("acme/api")
@@ -102,14 +133,17 @@ def test_it_caps_permissions_lifetimes_and_delivery(site, ceiling, start_line, t
         assert [request.json()["permissions"] for request in forge.requests_to("mint")] == tokens
 
 
-@pytest.mark.parametrize("spoil, words", [
-    (lambda site: site.file.chmod(0o600), "Permission denied"),
-    (lambda site: site.file.parent.chmod(0o700), "Permission denied"),
-    (lambda site: site.file.chmod(0o664), "an ordinary user could change"),
-    (lambda site: site.file.parent.chmod(0o777), "an ordinary user could change"),
-    (lambda site: os.chown(site.file, site.user.pw_uid, 0), "an ordinary user could change"),
-    (lambda site: site.file.write_text("version: 1\nceiling: {host: []}\n"), "did you mean hosts?"),
-])
+@pytest.mark.parametrize(
+    "spoil, words",
+    [
+        (lambda site: site.file.chmod(0o600), "Permission denied"),
+        (lambda site: site.file.parent.chmod(0o700), "Permission denied"),
+        (lambda site: site.file.chmod(0o664), "an ordinary user could change"),
+        (lambda site: site.file.parent.chmod(0o777), "an ordinary user could change"),
+        (lambda site: os.chown(site.file, site.user.pw_uid, 0), "an ordinary user could change"),
+        (lambda site: site.file.write_text("version: 1\nceiling: {host: []}\n"), "did you mean hosts?"),
+    ],
+)
 def test_one_that_is_unreadable_or_unsafe_stops_the_run(site, spoil, words):
     assert site.stint("run", "echo").returncode == 0
     spoil(site)

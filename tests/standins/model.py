@@ -38,37 +38,56 @@ def _anthropic(request: Json, command: str | None) -> Response:
         block = {"type": "tool_use", "id": "toolu_standin", "name": "Bash", "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
     usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": request["model"], "usage": usage}
+    message = {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": request["model"],
+        "usage": usage,
+    }
     if not request.get("stream"):
-        return json_response(200, {**message, "content": [{"type": "text", "text": DONE}], "stop_reason": "end_turn"})
+        return json_response(
+            200, {**message, "content": [{"type": "text", "text": DONE}], "stop_reason": "end_turn"}
+        )
     stop = "tool_use" if block["type"] == "tool_use" else "end_turn"
-    return _events([
-        {"type": "message_start", "message": {**message, "content": []}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
-        {"type": "message_stop"},
-    ])
+    return _events(
+        [
+            {"type": "message_start", "message": {**message, "content": []}},
+            {"type": "content_block_start", "index": 0, "content_block": block},
+            {"type": "content_block_delta", "index": 0, "delta": delta},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
+            {"type": "message_stop"},
+        ]
+    )
 
 
 def _openai(command: str | None) -> Response:
     item: Json = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": DONE}]}
     if command:
-        item = {"type": "function_call", "call_id": "call_standin", "name": "exec_command",
-                "arguments": json.dumps({"cmd": command, "yield_time_ms": 30000})}
-    return _events([
-        {"type": "response.created", "response": {"id": "resp_1"}},
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": "resp_1"}},
-    ])
+        item = {
+            "type": "function_call",
+            "call_id": "call_standin",
+            "name": "exec_command",
+            "arguments": json.dumps({"cmd": command, "yield_time_ms": 30000}),
+        }
+    return _events(
+        [
+            {"type": "response.created", "response": {"id": "resp_1"}},
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": {"id": "resp_1"}},
+        ]
+    )
 
 
 def _gemini(path: str, command: str | None) -> Response:
     part: Json = {"text": DONE}
     if command and "stream" in path:
         part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
-    reply = {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "totalTokens": 1}
+    reply = {
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "totalTokens": 1,
+    }
     return _events([reply]) if "stream" in path else json_response(200, reply)
 
 
@@ -97,10 +116,14 @@ class Model:
             return json_response(401, {"error": {"type": "authentication_error", "message": "wrong key"}})
         if request.method != "POST":
             # 426 makes a client that prefers WebSockets fall back to plain requests.
-            return json_response(426 if "Upgrade" in request.headers else 404, {"error": {"message": "not served"}})
+            return json_response(
+                426 if "Upgrade" in request.headers else 404, {"error": {"message": "not served"}}
+            )
 
         self.calls.append(Call(request.target, request.headers, text))
-        answered = any(mark in text for mark in ('"tool_result"', '"function_call_output"', '"functionResponse"'))
+        answered = any(
+            mark in text for mark in ('"tool_result"', '"function_call_output"', '"functionResponse"')
+        )
         command = None if answered else self.command
         path = request.target.partition("?")[0]
         if path == "/v1/messages":

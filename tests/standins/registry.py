@@ -40,19 +40,38 @@ def _pip() -> dict[str, Response]:
     with zipfile.ZipFile(out, "w") as wheel:
         wheel.writestr("greet.py", "WORD = 'hello'\n")
         wheel.writestr("greet-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: greet\nVersion: 1.0\n")
-        wheel.writestr("greet-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(
+            "greet-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
         wheel.writestr("greet-1.0.dist-info/RECORD", "")
     name = "greet-1.0-py3-none-any.whl"
     page = f'<!DOCTYPE html><a href="/pip/{name}">{name}</a>'.encode()
-    return {"/pip/greet/": Response(200, page, {"Content-Type": "text/html"}), f"/pip/{name}": Response(200, out.getvalue())}
+    return {
+        "/pip/greet/": Response(200, page, {"Content-Type": "text/html"}),
+        f"/pip/{name}": Response(200, out.getvalue()),
+    }
 
 
 def _cargo() -> dict[str, Response]:
-    data = _tarball("greet-1.0.0", {"Cargo.toml": '[package]\nname = "greet"\nversion = "1.0.0"\n',
-                                    "src/lib.rs": 'pub const WORD: &str = "hello";'})
-    entry = {"name": "greet", "vers": "1.0.0", "deps": [], "features": {}, "cksum": hashlib.sha256(data).hexdigest()}
-    return {"/cargo/config.json": json_response(200, {"dl": f"{URL}/cargo/dl"}), "/cargo/gr/ee/greet": json_response(200, entry),
-            "/cargo/dl/greet/1.0.0/download": Response(200, data)}
+    data = _tarball(
+        "greet-1.0.0",
+        {
+            "Cargo.toml": '[package]\nname = "greet"\nversion = "1.0.0"\n',
+            "src/lib.rs": 'pub const WORD: &str = "hello";',
+        },
+    )
+    entry = {
+        "name": "greet",
+        "vers": "1.0.0",
+        "deps": [],
+        "features": {},
+        "cksum": hashlib.sha256(data).hexdigest(),
+    }
+    return {
+        "/cargo/config.json": json_response(200, {"dl": f"{URL}/cargo/dl"}),
+        "/cargo/gr/ee/greet": json_response(200, entry),
+        "/cargo/dl/greet/1.0.0/download": Response(200, data),
+    }
 
 
 class Registry:
