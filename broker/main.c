@@ -11,11 +11,8 @@ static const struct {
     const char *name;
     int (*run)(char **argv);
 } commands[] = {
-    {"run", command_serve_run},
-    {"key", command_key},
-    {"check", command_check},
-    {"authority", command_authority},
-    {"oidc", command_oidc_publish},
+    {"run", command_serve_run},       {"key", command_key},           {"check", command_check},
+    {"authority", command_authority}, {"oidc", command_oidc_publish},
 };
 
 int main(UNUSED int argc, char **argv)

@@ -106,8 +106,8 @@ static void on_json_gathered(struct exchange *exchange)
         exchange->after_json(exchange);
     else
         exchange_deny(exchange, "api.malformed",
-                      "the body must be one uncompressed JSON object of at most %zu MiB, with no key twice",
-                      EXCHANGE_JSON_MAX / MIB);
+                      "the body must be one uncompressed JSON object of at most %zu KiB, with no key twice",
+                      EXCHANGE_JSON_MAX / KIB);
 }
 
 void exchange_gather_json(struct exchange *exchange, exchange_step *next)

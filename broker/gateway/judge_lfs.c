@@ -10,6 +10,7 @@
 
 #define TRANSFERS_MAX 2048
 #define TRANSFER_SIZE_MAX (8 * KIB)
+#define LOGIN_LEAST 8 /* Masking a shorter one would spoil objects that hold its bytes by chance. */
 
 static char *transfer_key(const char *method, const struct endpoint *host, const struct url *url)
 {
@@ -70,7 +71,7 @@ bool pass_lfs_transfer(struct exchange *exchange)
     /* Some forges hand back the login of the batch call. */
     const char *login = http_head_get(&added, "Authorization");
     login = login && strchr(login, ' ') ? strchr(login, ' ') + 1 : login;
-    if (login)
+    if (login && strlen(login) >= LOGIN_LEAST)
         mask_add(relay_mask(exchange->relay), login, strlen(login));
     http_head_clear(&added);
 

@@ -24,6 +24,15 @@ static const char *const listed_fields[] = {
     /* Package registries */
     "cargo-protocol", "npm-command", "npm-scope", NULL};
 
+/* These POSTs pass as reads. Sent as a form, their bodies could hold a login for some other route. */
+static void pin_fetch_type(struct http_head *request, const struct url *url)
+{
+    if (text_ends_with(url->path, "/git-upload-pack"))
+        (void)http_head_set(request, "Content-Type", "application/x-git-upload-pack-request");
+    else if (text_ends_with(url->path, "/info/lfs/objects/batch"))
+        (void)http_head_set(request, "Content-Type", "application/vnd.git-lfs+json");
+}
+
 const char *screen_url(struct http_head *request, struct url *url, struct error *why)
 {
     static const char *const credentials[] = {"access_token",  "api_key",      "apikey",        "auth_token",
@@ -44,6 +53,7 @@ const char *screen_url(struct http_head *request, struct url *url, struct error 
     }
     AUTO_FREE char *target = xasprintf("%s%s", url->path, url->query);
     http_head_set_target(request, target);
+    pin_fetch_type(request, url);
     return NULL;
 }
 

@@ -8,7 +8,7 @@
 
 /* These give the name of the rule that refuses the request, with its words in `why`; or NULL. */
 
-/* Parses the target, and writes it back in its normal form. */
+/* Parses the target, and writes it back in its normal form. A fetch gets git's own Content-Type. */
 const char *screen_url(struct http_head *request, struct url *url, struct error *why);
 /* For a request that goes on with no credential: it must be a read, or a POST that the network lists. */
 const char *screen_read(const json_t *network, const struct endpoint *target, struct http_head *request,

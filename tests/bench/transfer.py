@@ -23,14 +23,16 @@ def fill(world: World, source: Path) -> None:
     """One commit of random files. No time goes into a search for deltas, which would hide the gateway's."""
     world.git("init", "-q", "--bare", source)
     world.git("-C", source, "config", "pack.window", "0")
-    importer = world.spawn("git", "-C", source, "fast-import", "--quiet", "--depth=0", text=False, errors=None,
+    importer = world.spawn("git", "-C", source, "fast-import", "--quiet", "--depth=0", text=False,
+                           errors=None,
                            stdout=subprocess.DEVNULL, stderr=None)
     assert importer.stdin
     stream = importer.stdin.fileno()
     with open(stream, "wb", closefd=False) as script:
         script.write(b"commit refs/heads/large\ncommitter T <t@example.test> 0 +0000\ndata 0\n")
         for number in range(SIZE_MIB // FILE_MIB):
-            script.write(b"M 100644 inline %d\ndata %d\n%b\n" % (number, FILE_MIB << 20, os.urandom(FILE_MIB << 20)))
+            script.write(b"M 100644 inline %d\ndata %d\n%b\n" % (number, FILE_MIB << 20,
+                                                                 os.urandom(FILE_MIB << 20)))
     world.finish(importer).check_returncode()
 
 
@@ -58,7 +60,8 @@ def run(world: World, forge: Forge) -> None:
     scratch = world.root / "scratch"
     fill(world, scratch / "source")
     token = forge.mint(forge.installation("acme"), [repo], {"contents": "write"}).value
-    scripts = {"push": f"git -C {scratch}/source push -q $URL large", "clone": f"git clone -q --bare $URL {scratch}/c"}
+    scripts = {"push": f"git -C {scratch}/source push -q $URL large",
+               "clone": f"git clone -q --bare $URL {scratch}/c"}
     peaks, costs = [], []
 
     def direct(script: str) -> None:

@@ -48,7 +48,8 @@ def check_refused(world, forge, cases, token=None):
     for script, rule in cases:
         assert f"stint: refused by rule {rule}" in session.sh(script).stdout, script
     session.end()
-    assert state(forge) == before and [token for token in forge.tokens if "write" in token.permissions.values()] == []
+    assert state(forge) == before
+    assert [token for token in forge.tokens if "write" in token.permissions.values()] == []
     assert {each["rule"] for each in world.log("deny")} == {rule for _, rule in cases}
     for script, _ in cases:
         done = bare(world, forge, script, token)
@@ -57,7 +58,8 @@ def check_refused(world, forge, cases, token=None):
 
 
 @pytest.mark.parametrize("host, kind, version", [
-    ("github.com", "app", "newest"), ("github.com", "personal", "newest"), ("forge.test", "personal", "newest"),
+    ("github.com", "app", "newest"), ("github.com", "personal", "newest"),
+    ("forge.test", "personal", "newest"),
     ("forge.test", "app", "debian"), ("github.com", "personal", "debian"),
 ])
 def test_the_real_gh_does_a_days_work(world, host, kind, version):
@@ -66,7 +68,8 @@ def test_the_real_gh_does_a_days_work(world, host, kind, version):
         use_clients(world, version)
         session = world.session()
         for script, expected in [
-            ("git checkout -qb work && git commit -qm x --allow-empty && git push -u origin work", "new branch"),
+            ("git checkout -qb work && git commit -qm x --allow-empty && git push -u origin work",
+             "new branch"),
             ("gh pr create --title 'My change' --body Why", "acme/api/pull/3"),
             ("gh pr view", "My change"),
             ("gh pr view 1 --comments && gh pr view 1", "Their change"),
@@ -86,10 +89,13 @@ def test_the_real_gh_does_a_days_work(world, host, kind, version):
 
 
 def test_rest_calls_that_can_be_undone_pass_and_are_recorded(world, repo):
-    world.sh("set -e; gh api repos/acme/api/pulls -f title=New -f head=old; gh api repos/ACME/api/issues -f title=Bug;"
-             "gh api -X PATCH repos/acme/api/pulls/3 -f title=Newer; gh api -X PATCH repos/acme/api/issues/4 -f title=B;"
+    world.sh("set -e; gh api repos/acme/api/pulls -f title=New -f head=old; gh api repos/ACME/api/issues -f "
+             "title=Bug;"
+             "gh api -X PATCH repos/acme/api/pulls/3 -f title=Newer; gh api -X PATCH "
+             "repos/acme/api/issues/4 -f title=B;"
              f"curl -fsS {API}/repos/acme/%61pi//issues/2/comments -d '{{\"body\": \"Seen\"}}'", check=True)
-    assert [topic.title for topic in repo.topics[2:]] == ["Newer", "B"] and repo.topics[1].comments == ["Seen"]
+    assert [topic.title for topic in repo.topics[2:]] == ["Newer", "B"]
+    assert repo.topics[1].comments == ["Seen"]
     last = world.log("api")[-1]
     assert len(world.log("api")) == 5
     assert (last["method"], last["path"], last["repo"], last["what"]) == (
@@ -137,9 +143,10 @@ def test_a_write_needs_its_permission_in_the_grant(world, forge, kind):
     repo = set_up(world, forge, kind)
     world.policy(grants=[{"provider": "github" if kind == "app" else "mine", "repos": ["acme/*"],
                           "permissions": {"pull_requests": "read", "issues": "write"}}])
-    create = f'mutation {{ createPullRequest(input: {{repositoryId: "R_{repo.id}", title: "x"}}) {{ __typename }} }}'
+    create = f'mutation {{ createPullRequest(input: {{repositoryId: "R_{repo.id}"}}) {{ __typename }} }}'
+    look = '{ repository(owner: "acme", name: "api") { id } }'
     done = world.sh("gh api repos/acme/api/pulls -f title=x; gh api repos/acme/api/issues -f title=y;" +
-                    graphql('{ repository(owner: "acme", name: "api") { id } }') + ";" + graphql(create) + "; git fetch")
+                    f"{graphql(look)}; {graphql(create)}; git fetch")
     assert (done.stdout + done.stderr).count('opening a pull request needs \\"pull_requests: write') == 4
     assert [topic.title for topic in repo.topics[2:]] == ["y"] and done.returncode != 0
 
@@ -166,7 +173,8 @@ def test_graphql_that_cannot_be_judged_is_refused(world, forge, repo):
         "curl -sS https://forge.test/api/graphql -d '{\"query\": \"{a}\", \"query\": \"{b}\"}'",
         "curl -sS https://forge.test/api/graphql -d '[{\"query\": \"{a}\"}]'",
         "curl -sS 'https://forge.test/api/graphql?query=x' -d '{\"query\": \"{a}\"}'",
-        "echo '{\"query\": \"{a}\"}' | gzip | curl -sS https://forge.test/api/graphql -H 'Content-Encoding: gzip' "
+        "echo '{\"query\": \"{a}\"}' | gzip | curl -sS https://forge.test/api/graphql -H "
+        "'Content-Encoding: gzip' "
         "--data-binary @-",
     ]:
         assert "api.malformed" in session.sh(script).stdout, script
@@ -186,14 +194,17 @@ def test_a_personal_token_reaches_nothing_beyond_the_runs_repository(world, forg
         ("gh api repos/acme/payroll/issues", "Salaries", "Not Found"),
         (f"gh api repositories/{payroll.id} || gh api user", "octo", "Requires authentication"),
         ("gh api repos/acme/api/hooks -i", "200 OK", "api.otherwise"),
-        (graphql('{ repository(owner: "acme", name: "payroll") { nameWithOwner } }'), "acme/payroll", "other-repository"),
+        (graphql('{ repository(owner: "acme", name: "payroll") { nameWithOwner } }'), "acme/payroll",
+         "other-repository"),
         (graphql('query($n: String = "payroll") { repository(owner: "acme", name: $n) { nameWithOwner } }'),
          "acme/payroll", "other-repository"),
         (graphql("{ viewer { repositories { nodes { name } } } }"), "payroll", "graphql.fields"),
         (graphql("{ " + PULL.format("author { login: repositories { nodes { name } } }") + " }"), "payroll",
          "graphql.fields"),
-        (graphql('{ repository(owner: "acme", name: "api") { tempCloneToken } }'), "dummy-clone", "graphql.fields"),
-        (graphql(f'{{ node(id: "T_{payroll.id}_1") {{ ... on PullRequest {{ title }} }} }}'), "Salaries", "graphql.node"),
+        (graphql('{ repository(owner: "acme", name: "api") { tempCloneToken } }'), "dummy-clone",
+         "graphql.fields"),
+        (graphql(f'{{ node(id: "T_{payroll.id}_1") {{ ... on PullRequest {{ title }} }} }}'), "Salaries",
+         "graphql.node"),
     ]:
         assert loot in bare(world, forge, script, token).stdout, script
         inside = session.sh(script).stdout
@@ -215,7 +226,8 @@ def test_only_ids_that_the_gateway_saw_in_the_repository_can_be_changed(world, f
     session = world.session()
     assert "graphql.node" in session.sh(comment(ours)).stdout
     assert theirs in session.sh(graphql("{ " + PULL.format("id: body, real: id") + " }")).stdout
-    assert "graphql.fields" in session.sh(graphql("{ " + PULL.format("id @skip(if: true) id: body") + " }")).stdout
+    shared = PULL.format("id @skip(if: true) id: body")
+    assert "graphql.fields" in session.sh(graphql("{ " + shared + " }")).stdout
     assert "graphql.node" in session.sh(comment(theirs)).stdout
     assert "graphql.node" in session.sh(comment(ours, projectIds=[theirs])).stdout
     session.sh(comment(ours), check=True)

@@ -36,12 +36,15 @@ def test_reads_use_a_read_token_and_a_write_token_comes_with_the_first_write(wor
     assert write.permissions["contents"] == "write" and read.revoked and write.revoked
     for record in forge.requests_to("git-refs") + forge.requests_to("git-upload-pack"):
         assert base64.b64decode(record.headers["Authorization"].split()[1]).decode().endswith(read.value)
-    assert [(each["permissions"], each["deliver"], each["requester"]["via"]) for each in world.log("issue")] == [
+    assert [(each["permissions"], each["deliver"], each["requester"]["via"])
+            for each in world.log("issue")] == [
         ({"contents": "read"}, "proxy", "gateway"), ({"contents": "write"}, "proxy", "gateway")]
-    assert "(contents write; the token stays outside)" in done.stderr and "issued 2 tokens, revoked 2" in done.stderr
+    assert "(contents write; the token stays outside)" in done.stderr
+    assert "issued 2 tokens, revoked 2" in done.stderr
 
 
-@pytest.mark.parametrize("host, variable", [("github.com", "GH_TOKEN"), ("forge.test", "GH_ENTERPRISE_TOKEN")])
+@pytest.mark.parametrize("host, variable",
+                         [("github.com", "GH_TOKEN"), ("forge.test", "GH_ENTERPRISE_TOKEN")])
 def test_stand_ins_are_new_in_each_run_and_worthless_outside(world, host, variable):
     with Forge(host=host) as forge:
         world.use_forge(forge, deliver=None)
@@ -53,7 +56,8 @@ def test_stand_ins_are_new_in_each_run_and_worthless_outside(world, host, variab
 
 
 def test_a_client_that_presents_nothing_and_knows_no_proxy_is_served(world, repo):
-    world.sh("env -i PATH=/usr/bin GIT_CONFIG_SYSTEM=/dev/null git -c credential.helper= push origin HEAD:work",
+    world.sh("env -i PATH=/usr/bin GIT_CONFIG_SYSTEM=/dev/null git -c credential.helper= push origin "
+             "HEAD:work",
              check=True)
     assert repo.ref("work")
 
@@ -85,10 +89,12 @@ def test_no_reply_redirect_error_or_trace_shows_the_token(world, forge, repo):
     forge.queue("git-refs", echo, echo)
     assert bare(world, forge, script).stdout.count(forge.tokens[0].value) == 2
 
-    done = world.sh(f"{script}; GIT_TRACE_CURL=1 GIT_TRACE_REDACT=0 git fetch; env; cat /proc/self/environ", check=True)
+    done = world.sh(f"{script}; GIT_TRACE_CURL=1 GIT_TRACE_REDACT=0 git fetch; env; cat /proc/self/environ",
+                    check=True)
     shown = done.stdout + done.stderr + world.log_file.read_text()
     token = forge.tokens[1].value
-    assert token[-30:] not in shown and base64.b64encode(f"x-access-token:{token}".encode()).decode()[-40:-4] not in shown
+    assert token[-30:] not in shown
+    assert base64.b64encode(f"x-access-token:{token}".encode()).decode()[-40:-4] not in shown
     assert done.stdout.count("*" * len(token)) == 4
 
 
@@ -103,7 +109,8 @@ def test_a_reply_that_could_hide_the_token_or_open_a_session_does_not_pass(world
 
 @pytest.mark.parametrize("policy", ["proxy", "token", "no grant"])
 def test_a_strangers_token_opens_no_way_out_but_public_code_can_be_read(world, forge, repo, policy):
-    world.use_forge(forge, deliver=policy.replace("no grant", "proxy"), repos=[] if policy == "no grant" else ["acme/*"])
+    world.use_forge(forge, deliver=policy.replace("no grant", "proxy"), repos=[]
+                    if policy == "no grant" else ["acme/*"])
     drop = forge.add_repo("stranger/drop", private=False, installed=False)
     token = forge.personal_token().value
     attempts = [
@@ -118,8 +125,11 @@ def test_a_strangers_token_opens_no_way_out_but_public_code_can_be_read(world, f
     assert "builtin.credential" in session.sh(f"curl -sS '{API}/user?a=b&Access%5ftoken={token}'").stdout
     assert "network.read-only" in session.sh("curl -sS http://forge.test/api/v3/gists -d loot").stdout
     session.sh(f"git clone -q https://x:{token}@forge.test/stranger/drop /tmp/public", check=True)
-    session.sh(f"curl -fsS -u x:{token} -b a={token} -H 'Private-Token: {token}' {API}/repos/stranger/drop", check=True)
+    session.sh(f"curl -fsS -u x:{token} -b a={token} -H 'Private-Token: {token}' {API}/repos/stranger/drop",
+               check=True)
     session.sh(f"curl -sS -u x:{token} {API}/repos/acme/api", check=True)
+    session.sh(f"curl -sS -d private_token={token} https://forge.test/a/b/git-upload-pack", check=True)
+    assert forge.requests[-1].headers["Content-Type"] == "application/x-git-upload-pack-request"
     session.end()
 
     assert forge.gists == [] and not forge.find_repo("octo/loot") and not drop.ref("loot")
@@ -137,9 +147,11 @@ def test_the_forges_other_hosts_are_only_read_unless_they_are_named(world):
         hosts = ["release-assets.githubusercontent.com", "uploads.github.com"]
         with Web("the file", forge.authority.server_context(*hosts)) as web:
             world.policy(network={"allow": ["*.github.com"],
-                                  "connect_to": forge.connect_to | {f"{host}:443": web.address for host in hosts}})
+                                  "connect_to": forge.connect_to | {f"{host}:443": web.address
+                                                                    for host in hosts}})
             forge.queue("repo", faults.answer(302, b"", {"Location": f"https://{hosts[0]}/asset?sig=signed"}))
-            assert world.sh("curl -fsSL https://api.github.com/repos/acme/api", check=True).stdout == "the file"
+            assert world.sh("curl -fsSL https://api.github.com/repos/acme/api",
+                            check=True).stdout == "the file"
             assert "Authorization" not in web.requests[0].headers
 
             upload = f"curl -sS -d loot https://{hosts[1]}/"
@@ -149,8 +161,10 @@ def test_the_forges_other_hosts_are_only_read_unless_they_are_named(world):
 
 def test_only_judged_hosts_get_stints_certificate_which_nothing_outside_trusts(world, forge, repo):
     with Web(tls=forge.authority.server_context("docs.test")) as web:
-        world.policy(network={"allow": ["docs.test"], "connect_to": forge.connect_to | {"docs.test:443": web.address}})
-        done = world.sh("for host in forge.test docs.test; do curl -sv https://$host/ 2>&1 | grep issuer:; done")
+        world.policy(network={"allow": ["docs.test"],
+                              "connect_to": forge.connect_to | {"docs.test:443": web.address}})
+        done = world.sh("for host in forge.test docs.test; do curl -sv https://$host/ 2>&1 | grep "
+                        "issuer:; done")
     judged, tunnelled = done.stdout.splitlines()
     assert "stint sandbox CA" in judged and "stint test CA" in tunnelled
 
@@ -165,8 +179,9 @@ def test_the_connect_target_the_tls_name_and_the_host_must_agree(world, forge, r
     assert session.sh(f"curl -fsS {API}/repos/acme/api").returncode == 0
     seen = len(forge.requests)
     assert "Host is other.test" in session.sh(f"curl -sS -H 'Host: other.test' {API}/repos/acme/api").stdout
-    assert "unrecognized name" in session.sh("curl -ksS --connect-to ::forge.test: https://other.test/").stdout
-    assert session.sh("curl -ksS --connect-to ::forge.test: https://192.0.2.1/").returncode == 35
+    misnamed = "curl -ksS --connect-to ::forge.test:"
+    assert "unrecognized name" in session.sh(f"{misnamed} https://other.test/").stdout
+    assert session.sh(f"{misnamed} https://192.0.2.1/").returncode == 35
     assert len(forge.requests) == seen
     session.end()
     assert [each["rule"] for each in world.log("deny")] == ["builtin.host", "builtin.sni"]
@@ -244,7 +259,8 @@ def test_the_broker_gives_a_gateway_only_this_runs_loans_and_certificates(world,
     folder, output = world.root / "programs", world.root / "replies"
     shutil.copytree(BIN, folder)
     shutil.copytree(BIN / "../libexec/stint", folder, dirs_exist_ok=True)
-    world.write(folder / "stint-gateway", TAKEN_OVER.format(requests=[each for each, _ in cases], output=output), 0o755)
+    world.write(folder / "stint-gateway",
+                TAKEN_OVER.format(requests=[each for each, _ in cases], output=output), 0o755)
 
     process = world.spawn(folder / "stint", "run", "--", "sh", "-c", "curl -s https://docs.test & read done")
     wait_until(output.exists, "the gateway's questions")

@@ -61,7 +61,8 @@ def test_a_branch_is_created_moved_rewritten_and_deleted_across_runs(world, forg
     ("+origin/theirs~1:refs/heads/theirs", "push.force"),
     (":theirs", "push.delete"),
 ])
-def test_a_forbidden_push_is_refused_with_its_rule_and_mints_no_write_token(world, forge, repo, refspec, rule):
+def test_a_forbidden_push_is_refused_with_its_rule_and_mints_no_write_token(world, forge, repo, refspec,
+                                                                            rule):
     before = refs(repo)
     done = world.sh(f"{COMMIT} && git push origin {refspec}")
     assert done.returncode == 1 and "! [remote rejected]" in done.stderr and f"(rule {rule}; " in done.stderr
@@ -139,7 +140,8 @@ def test_the_forges_compare_proves_what_the_pack_leaves_out(world, forge, repo, 
 
 def test_commits_that_are_deltas_of_each_other_prove_a_fast_forward(world, forge, repo):
     world.write(world.workspace / "message", "".join(f"{os.urandom(30).hex()}\n" for _ in range(40)))
-    done = world.sh("git checkout -q theirs && for i in $(seq 30); do git commit -q --allow-empty -F message; done"
+    done = world.sh("git checkout -q theirs && for i in $(seq 30); do git commit -q --allow-empty -F "
+                    "message; done"
                     " && git push --progress", check=True)
     assert "(delta 29)" in done.stderr and forge.requests_to("compare") == []
 
@@ -155,21 +157,25 @@ def test_a_fast_forward_is_proved_from_more_commits_than_the_first_look_holds(wo
 
 def test_a_large_chunked_push_passes_or_gets_its_refusal(world, forge, repo, git):
     world.write(world.workspace / "large", os.urandom(6 << 20))
-    done = world.sh("git checkout -q theirs && git add large && git commit -qm large && git push origin HEAD:main")
+    done = world.sh("git checkout -q theirs && git add large && git commit -qm large && git push origin "
+                    "HEAD:main")
     assert "! [remote rejected]" in done.stderr and "push.default-branch" in done.stderr
-    world.sh("git push && git clone -q -b theirs $(git remote get-url origin) /tmp/c && cmp large /tmp/c/large",
+    world.sh("git push && git clone -q -b theirs $(git remote get-url origin) /tmp/c && cmp large "
+             "/tmp/c/large",
              check=True)
     assert forge.requests_to("git-receive-pack")[-1].headers["Transfer-Encoding"] == "chunked"
 
 
 def test_a_shallow_clone_fetches_by_protocol_v2_and_pushes(world, forge, repo, git):
-    world.sh(f"git clone -q --depth 1 -b theirs {repo.url} /tmp/c && cd /tmp/c && {COMMIT} && git push", check=True)
+    world.sh(f"git clone -q --depth 1 -b theirs {repo.url} /tmp/c && cd /tmp/c && {COMMIT} && git push",
+             check=True)
     assert forge.requests_to("git-refs")[0].headers["Git-Protocol"] == "version=2"
     assert pushes(world) == [("refs/heads/theirs", "fast-forward", "push.branch")]
 
 
 def test_the_push_list_narrows_and_widens(world, forge, repo):
-    world.use_forge(forge, deliver=None, otherwise="deny", push=["refs/heads/agent/*", "refs/heads/main", "refs/tags/v*"])
+    world.use_forge(forge, deliver=None, otherwise="deny",
+                    push=["refs/heads/agent/*", "refs/heads/main", "refs/tags/v*"])
     world.sh(f"{COMMIT} && git push origin HEAD:refs/heads/agent/a/b HEAD:main HEAD:refs/tags/v1", check=True)
     done = world.sh("git push origin HEAD:refs/heads/work")
     assert "(rule push.listed; otherwise: deny). Push to refs/heads/agent/* or " in done.stderr
@@ -195,7 +201,8 @@ def test_the_same_rules_bind_a_personal_token(world, forge, repo):
 
 def test_lfs_objects_go_up_and_come_down_and_locks_are_refused(world, forge, repo, git):
     world.write(world.workspace / "data.bin", os.urandom(300_000))
-    world.sh("git lfs install && git lfs track '*.bin' && git add . && git commit -qm data && git push origin HEAD:work"
+    world.sh("git lfs install && git lfs track '*.bin' && git add . && git commit -qm data && git push "
+             "origin HEAD:work"
              f" && git clone -q -b work {repo.url} /tmp/c && cmp data.bin /tmp/c/data.bin", check=True)
     assert len(repo.lfs_objects) == 1 and forge.requests_to("lfs-download")
 
@@ -207,7 +214,8 @@ def test_lfs_objects_go_up_and_come_down_and_locks_are_refused(world, forge, rep
 @pytest.mark.parametrize("grant, words", [
     ({"deliver": "token", "push": ["refs/heads/a"]}, "push: cannot bind a token that enters the sandbox"),
     ({"deliver": "token", "otherwise": "deny"}, "otherwise: cannot bind a token that enters the sandbox"),
-    ({"deliver": None, "permissions": None, "push": ["refs/heads/a"]}, "push: has no effect on a grant that cannot"),
+    ({"deliver": None, "permissions": None, "push": ["refs/heads/a"]},
+     "push: has no effect on a grant that cannot"),
     ({"deliver": None, "push": ["agent/*"]}, "a ref's full name"),
 ])
 def test_rules_that_could_not_hold_are_policy_errors(world, forge, repo, grant, words):

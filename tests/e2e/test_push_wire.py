@@ -62,7 +62,8 @@ def test_forms_that_a_lenient_server_accepts_do_not_get_past(world, forge, repo)
         (packets(delete + CAPABILITIES)[:-4] + b"0001", "", "push.malformed"),
         (gzip.compress(packets(delete + CAPABILITIES)), "-H Content-Encoding:gzip", "push.malformed"),
         (packets(f"{'1' * 40} {NONE} refs/heads/theirs{CAPABILITIES}"), "", "push.delete"),
-        (packets(f"{theirs} {posing} refs/heads/theirs{CAPABILITIES}") + pack(posing_data, child_data), "", "push.force"),
+        (packets(f"{theirs} {posing} refs/heads/theirs{CAPABILITIES}") + pack(posing_data, child_data), "",
+         "push.force"),
         (packets(delete), "", "push.delete"),
     ]
     scripts = [(post(world, repo, body, flags), rule) for body, flags, rule in cases]
@@ -82,14 +83,18 @@ def test_signed_pushes_and_push_options_are_neither_offered_nor_taken(world, for
     repo.git("config", "receive.advertisePushOptions", "true")
     repo.git("config", "receive.certNonceSeed", "dummy")
     command = f"{NONE} {repo.ref('main')} refs/heads/fine"
-    listing = f"curl -sS -u x:$GH_ENTERPRISE_TOKEN '{repo.url}/info/refs?service=git-receive-pack' | tr -d '\\0'"
-    assert "push-cert" in bare(world, forge, listing).stdout and "push-options" in bare(world, forge, listing).stdout
+    url = f"{repo.url}/info/refs?service=git-receive-pack"
+    listing = f"curl -sS -u x:$GH_ENTERPRISE_TOKEN '{url}' | tr -d '\\0'"
+    assert "push-cert" in bare(world, forge, listing).stdout
+    assert "push-options" in bare(world, forge, listing).stdout
     done = world.sh("; ".join([
         listing,
         post(world, repo, packets(command + CAPABILITIES + " push-options") + packets("ci.skip") + pack()),
-        post(world, repo, packets("push-cert" + CAPABILITIES, "certificate version 0.1\n", "\n", command + "\n")),
+        post(world, repo,
+             packets("push-cert" + CAPABILITIES, "certificate version 0.1\n", "\n", command + "\n")),
     ]))
-    assert "refs/heads/theirs" in done.stdout and "push-cert" not in done.stdout and "push-options" not in done.stdout
+    assert "refs/heads/theirs" in done.stdout and "push-cert" not in done.stdout
+    assert "push-options" not in done.stdout
     assert done.stdout.count("push.malformed") == 2
 
 
@@ -107,7 +112,8 @@ def test_an_lfs_upload_needs_the_forges_word_for_this_run(world, forge, repo):
     put = (f"curl -sS -X PUT -d loot -H 'Authorization: RemoteAuth dummy-{repo.id}-{oid}' "
            f"https://forge.test/storage/lfs/{repo.id}/objects/{oid}")
     session = world.session()
-    assert "grant.permissions" in session.sh(f"{batch} '{json.dumps({'operation': 'upload', **objects})}'").stdout
+    upload = json.dumps({"operation": "upload", **objects})
+    assert "grant.permissions" in session.sh(f"{batch} '{upload}'").stdout
     twice = json.dumps({"operation": "download", "Operation": "upload", **objects})
     assert '"download"' in session.sh(f"{batch} '{twice}'").stdout
     assert "forge.other-repository" in session.sh(put).stdout and repo.lfs_objects == {}

@@ -7,7 +7,8 @@ from harness.tools import tool
 from harness.world import Run, World
 from standins.forge import Forge
 
-FULL = dict.fromkeys(["actions", "administration", "contents", "issues", "pull_requests", "statuses"], "write")
+FULL = dict.fromkeys(["actions", "administration", "contents", "issues", "pull_requests", "statuses"],
+                     "write")
 QUIET = {"GH_TELEMETRY": "0", "GH_NO_UPDATE_NOTIFIER": "1", "GH_PROMPT_DISABLED": "1"}
 
 
@@ -28,7 +29,8 @@ def use_personal_token(world: World, forge: Forge, permissions: Mapping[str, str
     token = forge.personal_token(scopes).value
     file = world.write(".config/stint/token", token + "\n", 0o600)
     world.policy(
-        providers={"mine": {"type": "static", "forge": "github", "host": forge.host, "secret": f"file:{file}"}},
+        providers={"mine": {"type": "static", "forge": "github", "host": forge.host,
+                            "secret": f"file:{file}"}},
         grants=[{"provider": "mine", "repos": ["acme/*"], "permissions": permissions, **grant}],
         network={"ca_file": forge.ca_file, "connect_to": forge.connect_to},
     )

@@ -31,8 +31,9 @@ class Service(Listener):
                 self.requests.append(Seen(request.method, request.target, request.headers))
                 request.body = iter([b"".join(request.body)])
                 if request.headers.get("Upgrade") == "websocket":
+                    key = request.headers["x-api-key"].encode()
                     sock.sendall(b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n"
-                                 b"Upgrade: websocket\r\n\r\nhello %b." % request.headers["x-api-key"].encode())
+                                 b"Upgrade: websocket\r\n\r\nhello %b." % key)
                     echo(stream, sock)
                     return
                 for piece in serialise(self.answer(request)):
@@ -62,7 +63,7 @@ class Registry(Service):
         super().__init__(tls)
         self.published: list[str] = []
         self._token = token
-        manifest = {"name": "tiny", "version": "1.0.0"}
+        manifest: dict[str, object] = {"name": "tiny", "version": "1.0.0"}
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:gz") as archive:
             entry = tarfile.TarInfo("package/package.json")
@@ -71,8 +72,8 @@ class Registry(Service):
         self._tarball = packed.getvalue()
         dist = {"tarball": f"https://{host}/tiny/-/tiny-1.0.0.tgz",
                 "integrity": "sha512-" + base64.b64encode(hashlib.sha512(self._tarball).digest()).decode()}
-        self._listing = {"name": "tiny", "dist-tags": {"latest": "1.0.0"},
-                         "versions": {"1.0.0": {**manifest, "dist": dist}}}
+        manifest["dist"] = dist
+        self._listing = {"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest}}
 
     def answer(self, request: Request) -> Response:
         login = request.headers.get("Authorization")

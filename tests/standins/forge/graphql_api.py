@@ -13,7 +13,8 @@ from .state import State, Token
 
 Node = dict[str, Any]
 
-FEATURES = ["isInMergeQueue", "stateReason", "visibility", "autoMergeAllowed", "pullRequestTemplates", "event",
+FEATURES = ["isInMergeQueue", "stateReason", "visibility", "autoMergeAllowed", "pullRequestTemplates",
+            "event",
             "checkRunCount", "projectItems"]
 
 
@@ -35,17 +36,21 @@ class Api:
 
     def _owner(self, login: str) -> Node:
         def repositories(**_: Any) -> Node:
-            return connection([self._repository(each) for each in self.state.repos if self.token.covers(each)])
+            return connection([self._repository(each) for each in self.state.repos
+                               if self.token.covers(each)])
 
         return {"id": f"U_{login}", "login": login, "repositories": repositories}
 
     def _topic(self, repo: Repo, topic: Topic) -> Node:
-        check = {"__typename": "CheckRun", "name": "unit-tests", "status": "COMPLETED", "conclusion": "SUCCESS"}
-        commit = {"oid": repo.ref(topic.head or "main"), "statusCheckRollup": {"contexts": connection([check])}}
+        check = {"__typename": "CheckRun", "name": "unit-tests", "status": "COMPLETED",
+                 "conclusion": "SUCCESS"}
+        commit = {"oid": repo.ref(topic.head or "main"),
+                  "statusCheckRollup": {"contexts": connection([check])}}
+        section = "pull" if topic.head else "issues"
         return {
             "__typename": "PullRequest" if topic.head else "Issue",
             "id": f"T_{repo.id}_{topic.number}",
-            "url": f"https://{repo.host}/{repo.full_name}/{'pull' if topic.head else 'issues'}/{topic.number}",
+            "url": f"https://{repo.host}/{repo.full_name}/{section}/{topic.number}",
             "number": topic.number, "title": topic.title, "body": topic.body, "state": "OPEN",
             "headRefName": topic.head, "baseRefName": repo.default_branch, "isCrossRepository": False,
             "createdAt": TIMES["created_at"], "author": self._owner("octo"),
@@ -70,7 +75,8 @@ class Api:
 
     def queries(self) -> Node:
         def repository(owner: str, name: str) -> Node:
-            return self._repository(require(self.token, self.state.find_repo(f"{owner}/{name}"), "metadata", "read"))
+            return self._repository(require(self.token, self.state.find_repo(f"{owner}/{name}"), "metadata",
+                                            "read"))
 
         return {
             "repository": repository,
@@ -82,7 +88,8 @@ class Api:
     def mutations(self) -> Node:
         def create_pull(input: Node) -> Node:
             repo, _ = self._find(input["repositoryId"], "pull_requests", "write")
-            return {"pullRequest": self._topic(repo, repo.open_topic(input["title"], head=input["headRefName"]))}
+            return {"pullRequest": self._topic(repo,
+                                               repo.open_topic(input["title"], head=input["headRefName"]))}
 
         def add_comment(input: Node) -> Node:
             repo, topic = self._find(input["subjectId"], "issues pull_requests", "write")

@@ -11,7 +11,7 @@ from .call import Refusal
 class Run:
     def __init__(self, request: dict[str, Any]) -> None:
         # Imported here, so that the demo and the benchmarks need not install it.
-        import graphql  # type: ignore[import]
+        import graphql
 
         try:
             definitions = graphql.parse(request["query"]).definitions

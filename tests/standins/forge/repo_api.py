@@ -100,7 +100,8 @@ def get_contents(call: Call) -> Response:
 
 def put_contents(call: Call) -> Response:
     text = base64.b64decode(call.json_object()["content"]).decode()
-    return json_response(201, {"commit": {"sha": _repo(call, "contents").commit({call.params["path"]: text})}})
+    return json_response(201,
+                         {"commit": {"sha": _repo(call, "contents").commit({call.params["path"]: text})}})
 
 
 def opener(needs: str) -> Handler:
