@@ -61,6 +61,11 @@ static char *tokens_url(const struct provider *provider, const char *repo)
                      buf_text(&project));
 }
 
+static char *self_url(const struct provider *provider)
+{
+    return xasprintf("%s/personal_access_tokens/self", json_text_at(provider->settings, "api_url"));
+}
+
 static bool on_discussions(const json_t *loan, const char *level)
 {
     return loan_permits(loan, "issues", level) || loan_permits(loan, "pull_requests", level);
@@ -117,8 +122,7 @@ static const char *excess(const json_t *terms, const struct http_reply *reply)
 }
 
 /* The status with which git's own server answers the token; 0 for none. */
-static long try_with_git(const struct provider *provider, const char *repo, const char *token,
-                         bool see_through)
+static long try_with_git(const struct provider *provider, const char *repo, const char *token)
 {
     AUTO_BUF struct buf pair = BUF(2 * ISSUER_TOKEN_MAX);
     AUTO_BUF struct buf login = BUF(4 * ISSUER_TOKEN_MAX);
@@ -131,8 +135,7 @@ static long try_with_git(const struct provider *provider, const char *repo, cons
                                    .url = url,
                                    .headers =
                                        (const char *const[]){login.data, "Git-Protocol: version=2", NULL},
-                                   .timeout_s = REVOKE_TIMEOUT_S,
-                                   .see_through = see_through};
+                                   .timeout_s = REVOKE_TIMEOUT_S};
     AUTO_REPLY struct http_reply reply = {0};
     struct error ignored;
     return http_send(provider->network, &request, &reply, &ignored) == 0 ? reply.status : 0;
@@ -144,11 +147,53 @@ static int wait_until_accepted(const struct provider *provider, const char *repo
 {
     int64_t deadline = clock_elapsed_ms() + SETTLE_MS;
     for (long status = 0;
-         (status = try_with_git(provider, repo, token, false)) == 401 || status == 403 || status == 404;)
+         (status = try_with_git(provider, repo, token)) == 401 || status == 403 || status == 404;)
         if (clock_elapsed_ms() > deadline || !pause_unless_stopped(STEP_MS))
             return fail(error, "GitLab still refuses its own new token (%ld), so it was not lent; try again",
                         status);
     return 0;
+}
+
+/* Gives the last status; 0 for none, with the cause in `error`. */
+static long send_delete(const struct provider *provider, const char *url, const char *bearer,
+                        struct error *error)
+{
+    struct http_request call = {.method = "DELETE",
+                                .url = url,
+                                .headers = (const char *const[]){NULL},
+                                .bearer = bearer,
+                                .timeout_s = REVOKE_TIMEOUT_S,
+                                .see_through = true};
+    for (int try = 1;; try++) {
+        AUTO_REPLY struct http_reply reply = {0};
+        int r = http_send(provider->network, &call, &reply, error);
+        if (try == REVOKE_TRIES || (r < 0 ? !reply.transient : reply.status < 500 && reply.status != 429))
+            return reply.status;
+        nanosleep(&(struct timespec){.tv_nsec = STEP_MS * 1000000L}, NULL);
+    }
+}
+
+static int revoke_token(struct provider *provider, const struct credential *credential, struct error *error)
+{
+    long long id = json_number_at(credential->parts, "id");
+    AUTO_FREE char *tokens = tokens_url(provider, json_text_at(credential->parts, "repo"));
+    AUTO_FREE char *url = xasprintf("%s/%lld", tokens, id);
+    long status = send_delete(provider, url, json_text_at(credential->parts, "source"), error);
+    if (status == 0 || status == 204)
+        return status ? 0 : -1;
+
+    /*
+     * The source may have expired or lost sight of the project, or the project may have moved. A token of any
+     * scope can revoke itself, and only its own refusal shows that "no such token" meant what it said.
+     */
+    AUTO_FREE char *self = self_url(provider);
+    long own = status < 500 && credential->secret.len
+                   ? send_delete(provider, self, credential->secret.data, error)
+                   : 0;
+    if (own == 204 || (own == 401 && (status == 400 || status == 404)))
+        return 0;
+    return fail(error, "GitLab answered %ld; revoke token %lld under the project's Settings, Access tokens",
+                status, id);
 }
 
 static int mint(struct provider *provider, const struct mint_request *request, struct credential *credential,
@@ -172,12 +217,17 @@ static int mint(struct provider *provider, const struct mint_request *request, s
     /* From here on a failure leaves the token to be revoked. One with no date may last a year. */
     json_int_t id = json_number_at(reply.json, "id");
     int64_t left = seconds_left(&reply);
-    if (issuer_accept(&gitlab, json_text_at(reply.json, "token"),
-                      left > 0 && left < INT32_MAX ? left : 365 * DAY_S, INT32_MAX, credential, error) < 0)
-        return -1;
-    credential->username = USERNAME;
     /* The source is kept, since a command or a keyring can no longer be asked once the run is ending. */
     credential->parts = json_pack("{ss ss sI}", "source", source.data, "repo", repo, "id", id);
+    if (issuer_accept(&gitlab, json_text_at(reply.json, "token"),
+                      left > 0 && left < INT32_MAX ? left : 365 * DAY_S, INT32_MAX, credential, error) < 0) {
+        /* The broker revokes only what has a secret. */
+        struct error why;
+        return id > 0 && revoke_token(provider, credential, &why) < 0
+                   ? fail(error, "%s. It was not revoked: %s", error->text, why.text)
+                   : -1;
+    }
+    credential->username = USERNAME;
     credential->details = json_pack("{sI sO sO}", "token_id", id, "scopes", json_object_get(terms, "scopes"),
                                     "access_level", json_object_get(terms, "access_level"));
     const char *wider = id > 0 ? excess(terms, &reply) : "id";
@@ -191,41 +241,10 @@ static int mint(struct provider *provider, const struct mint_request *request, s
                : 0;
 }
 
-static int revoke_token(struct provider *provider, const struct credential *credential, struct error *error)
-{
-    const char *repo = json_text_at(credential->parts, "repo");
-    long long id = json_number_at(credential->parts, "id");
-    AUTO_FREE char *tokens = tokens_url(provider, repo);
-    AUTO_FREE char *url = xasprintf("%s/%lld", tokens, id);
-    struct http_request call = {"DELETE",
-                                url,
-                                (const char *const[]){NULL},
-                                json_text_at(credential->parts, "source"),
-                                .timeout_s = REVOKE_TIMEOUT_S,
-                                .see_through = true};
-    for (int try = 1;; try++) {
-        AUTO_REPLY struct http_reply reply = {0};
-        int r = http_send(provider->network, &call, &reply, error);
-        /* A 404 is also the answer about a project that the source can no longer see. */
-        bool unknown = r == 0 && id > 0 && (reply.status == 400 || reply.status == 404);
-        if ((r == 0 && reply.status == 204) ||
-            (unknown && try_with_git(provider, repo, credential->secret.data, true) == 401))
-            return 0;
-        if (r == 0)
-            error_set(error,
-                      "GitLab answered %ld; revoke token %lld under the project's Settings, Access tokens",
-                      reply.status, id);
-        if (try == REVOKE_TRIES || (r < 0 ? !reply.transient : reply.status < 500 && reply.status != 429))
-            return -1;
-        nanosleep(&(struct timespec){.tv_nsec = STEP_MS * 1000000L}, NULL);
-    }
-}
-
 static int check(struct provider *provider, struct error *error)
 {
     AUTO_BUF struct buf source = BUF(ISSUER_TOKEN_MAX);
-    AUTO_FREE char *url =
-        xasprintf("%s/personal_access_tokens/self", json_text_at(provider->settings, "api_url"));
+    AUTO_FREE char *url = self_url(provider);
     AUTO_REPLY struct http_reply reply = {0};
     if (read_source(provider, &source, error) < 0 ||
         issuer_call(&gitlab, provider->network,

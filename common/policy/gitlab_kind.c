@@ -39,6 +39,11 @@ static int check_permissions(struct reader *reader, const struct node *node, jso
                                  "would let in a token with the scope api, which can replace itself with one "
                                  "that stint cannot revoke; remove it, or write nothing but contents");
     }
+    if (enters && !loan_permits(grant, "contents", "read"))
+        return schema_reject(
+            reader, node, "deliver",
+            "would let in a token with the scope read_api, which also reads the code; remove "
+            "it, or add \"contents: read\"");
     return 0;
 }
 

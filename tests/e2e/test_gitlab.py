@@ -45,7 +45,8 @@ def terms(gitlab):
 def api(run, method, path, body=None):
     data = f"-d {shlex.quote(json.dumps(body))}" if body is not None else ""
     return run.sh(
-        f"curl -s --fail-with-body -H \"PRIVATE-TOKEN: $GITLAB_TOKEN\" -X {method} {data} '{API}{path}'"
+        'curl -s --fail-with-body --path-as-is -H "PRIVATE-TOKEN: $GITLAB_TOKEN" '
+        f"-X {method} {data} '{API}{path}'"
     )
 
 
@@ -112,6 +113,7 @@ def test_another_project_of_the_group_gets_nothing(world, grant, gitlab):
 
 def test_api_writes_that_can_be_undone_pass_and_the_rest_follow_otherwise(world, grant, gitlab, clouds):
     allowed = [("POST", "/merge_requests", {"title": "t", "source_branch": "x", "target_branch": "main"}),
+               ("POST", "/merge_requests/1/discussions/6a9c/notes", {"body": "done"}),
                ("POST", "/merge_requests/1/notes", {"body": "see\n/usr/bin/env\n// and `/merge`"})]
     refused = [("PUT", "/merge_requests/1/merge", {}), ("POST", "/merge_requests/1/approve", {}),
                ("DELETE", "/repository/branches/x", {}), ("POST", "/repository/commits", {}),
@@ -127,6 +129,8 @@ def test_api_writes_that_can_be_undone_pass_and_the_rest_follow_otherwise(world,
     for call in [*refused, ("GET", "/variables"), ("POST", "/access_tokens/self/rotate", {})]:
         assert "api.otherwise" in api(run, *call).stdout
     assert "in a JSON body" in api(run, "POST", "/merge_requests/1/notes?body=/merge", {}).stdout
+    for middle in ("..", "%2e%2e", "a%2F..%2F..%2F..%2F..%2Fissues%2F1"):
+        assert "dot segment" in api(run, "POST", f"/merge_requests/1/discussions/{middle}/notes", {}).stdout
     assert "issues: write" in api(run, "POST", "/issues", {"title": "t"}).stdout
     assert gitlab.writes == allowed and gitlab.tokens[0].scopes == ["read_repository", "api"]
 
@@ -158,11 +162,31 @@ def test_a_wider_token_is_revoked_and_never_lent(lending, grant, gitlab, instead
     assert gitlab.tokens[0].revoked
 
 
-def test_a_token_that_cannot_be_revoked_is_reported(world, grant, gitlab):
+def test_a_token_that_cannot_be_read_is_revoked_by_its_id(lending, grant, gitlab):
+    gitlab.prefix = "not a token "
+    grant(deliver="token")
+    assert "holds no usable credential" in lending.refusal("git", "fetch", status=128)
+    assert [token.revoked for token in gitlab.tokens] == [True]
+
+
+@pytest.mark.parametrize("change", ["source expired", "project moved", "revoked by hand"])
+def test_a_token_ends_even_if_its_id_no_longer_reaches_it(world, grant, gitlab, change):
     grant(deliver="token")
     run = world.session()
     run.sh("git fetch", check=True)
-    gitlab.personal.revoked = True
+    gitlab.personal.revoked = change == "source expired"
+    gitlab.tokens[0].revoked = change == "revoked by hand"
+    if change == "project moved":
+        del gitlab.projects[PATH]
+    assert "revoked 1" in run.end().stderr and gitlab.tokens[0].revoked
+
+
+@pytest.mark.parametrize("by_id, by_itself", [(401, 401), (404, 403)])
+def test_a_token_that_cannot_be_revoked_is_reported(world, grant, gitlab, clouds, by_id, by_itself):
+    grant(deliver="token")
+    run = world.session()
+    run.sh("git fetch", check=True)
+    clouds.queue(HOST, gitlab_error(by_id), gitlab_error(by_itself))
     assert f"was not revoked and stays valid until {gitlab.tokens[0].expires_at}T" in run.end().stderr
     assert "revoke token 1 under" in world.log("revoke")[0]["error"]
 
@@ -184,6 +208,7 @@ def test_refusals_give_cause_and_remedy(world, lending, grant, project, clouds):
 
 @pytest.mark.parametrize("keys, words", [
     ({"permissions": {"issues": "write"}, "deliver": "token"}, "can replace itself"),
+    ({"permissions": {"issues": "read"}, "deliver": "token"}, "also reads the code"),
     ({"permissions": {"workflows": "write"}}, "GitLab's tokens do not carry"),
     ({"ttl": "2d"}, "write 24h or less"),
 ])

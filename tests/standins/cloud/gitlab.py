@@ -46,6 +46,7 @@ class GitLab:
         self.writes: list[tuple[str, str, Any]] = []  # The API calls that changed something.
         self.grants_instead: dict[str, Any] = {}
         self.refuses_new_tokens = 0
+        self.prefix = "glpat-"  # Of new tokens.
         self._folder = folder
         self.handlers = {HOST: self._answer}
 
@@ -73,7 +74,8 @@ class GitLab:
             return self._git(call, git[1], query.removeprefix("service=") or git[2])
         token = self._token(call.headers.get("PRIVATE-TOKEN", call.bearer))
         if path == "/api/v4/personal_access_tokens/self":
-            return json_response(200, {"scopes": token.scopes})
+            token.revoked = call.method == "DELETE"
+            return Response(204) if token.revoked else json_response(200, {"scopes": token.scopes})
         api = re.fullmatch(r"/api/v4/projects/([^/]+)(.*)", path)
         if not api:
             return gitlab_error(404)
@@ -99,8 +101,9 @@ class GitLab:
             today = datetime.datetime.now(datetime.timezone.utc).date()
             require(datetime.date.fromisoformat(asked["expires_at"]) > today, gitlab_error(400))
         terms: dict[str, Any] = {"access_level": MAINTAINER, "expires_at": None} | asked | self.grants_instead
-        self.tokens.append(Token(dummy("glpat-"), project=project, refusals=self.refuses_new_tokens, **terms))
-        return json_response(201, terms | {"id": len(self.tokens), "token": self.tokens[-1].value})
+        value = dummy(self.prefix)
+        self.tokens.append(Token(value, project=project, refusals=self.refuses_new_tokens, **terms))
+        return json_response(201, terms | {"id": len(self.tokens), "token": value})
 
     def _revoke(self, call: Call, project: str, rest: str) -> Response:
         token = self.tokens[int(rest.removeprefix("/access_tokens/")) - 1]
