@@ -20,7 +20,10 @@ struct use {
 
 /* A module has one state for the whole process. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* References whose PIN was wrong. A sandbox that kept asking would otherwise lock the token for good. */
+/*
+ * The PINs that were wrong, each by its token and its source, whichever key they were for. A sandbox that
+ * kept asking would otherwise lock the token for good.
+ */
 static json_t *refused;
 
 static int load_module(struct use *use, const char *path, struct error *error)
@@ -62,12 +65,13 @@ static int open_session(struct use *use, const char *label, struct error *error)
     return fail(error, "no PKCS#11 token has that label; plug it in, or correct token=");
 }
 
-static int log_in(const struct use *use, const char *reference, struct error *error)
+static int log_in(const struct use *use, const char *label, const char *pin_source, struct error *error)
 {
+    AUTO_FREE char *attempt = xasprintf("%s\n%s", label, pin_source);
     AUTO_BUF struct buf pin = BUF(SECRET_MAX);
     CK_RV result = CKR_PIN_INCORRECT;
-    if (!json_list_has(refused, reference)) {
-        if (secret_read(ref_innermost(reference), &pin, error) < 0)
+    if (!json_list_has(refused, attempt)) {
+        if (secret_read(pin_source, &pin, error) < 0)
             return fail(error, "the token's pin-source: %s", error->text);
         result = use->module->C_Login(use->session, CKU_USER, (CK_UTF8CHAR *)pin.data,
                                       strcspn(buf_text(&pin), "\r\n"));
@@ -76,7 +80,7 @@ static int log_in(const struct use *use, const char *reference, struct error *er
         return 0;
     if (!refused)
         refused = json_array();
-    json_list_add(refused, reference);
+    json_list_add(refused, attempt);
     return fail(error,
                 "the PKCS#11 token refused the PIN%s, and this run will not try it again; correct pin-source",
                 pin.len ? "" : " before");
@@ -104,8 +108,9 @@ static int use_begin(struct use *use, const char *reference, struct error *error
 {
     pthread_mutex_lock(&lock);
     json_auto_t *parts = pkcs11_ref_parts(reference);
-    if (load_module(use, json_text_at(parts, "module"), error) < 0 ||
-        open_session(use, json_text_at(parts, "token"), error) < 0 || log_in(use, reference, error) < 0)
+    const char *label = json_text_at(parts, "token");
+    if (load_module(use, json_text_at(parts, "module"), error) < 0 || open_session(use, label, error) < 0 ||
+        log_in(use, label, ref_innermost(reference), error) < 0)
         return -1;
     return find_key(use, json_text_at(parts, "object"), error);
 }

@@ -39,8 +39,10 @@ json_t *secret_command_paths(const char *reference)
     JSON_EACH (word, words) {
         const char *text = json_string_value(word);
         const char *path = text[0] == '-' && strchr(text, '=') ? strchr(text, '=') + 1 : text;
-        if (path[0] == '/')
-            json_list_add(paths, path);
+        /* The command of a provider that lends nothing in this run is still as it was written. */
+        AUTO_FREE char *expanded = text_after(path, "~/") ? path_absolute(path, "/") : NULL;
+        if (expanded || path[0] == '/')
+            json_list_add(paths, expanded ? expanded : path);
     }
 
     char head[256] = {0};
@@ -232,14 +234,22 @@ static int check_variables(const struct plan *plan, const json_t *entry, struct 
     return 0;
 }
 
-/* With the very token that a cloud trusts, the command could go there itself, and skip that grant's limits.
+static const char *issuer_of(const struct plan *plan, const char *provider)
+{
+    return provider ? json_text_at(policy_get(plan->policy, "providers", provider), "issuer") : NULL;
+}
+
+/*
+ * With the very token that a cloud trusts, the command could go there itself, and skip that grant's limits.
+ * A cloud knows the issuer, not the provider's name, and several providers may share one.
  */
 static int check_audience(const struct plan *plan, const json_t *loan, struct error *error)
 {
+    const char *issuer = issuer_of(plan, json_text_at(loan, "provider"));
     const char *name = NULL;
     json_t *settings = NULL;
     json_object_foreach (json_object_get(plan->policy, "providers"), name, settings)
-        if (text_equal(identity_of(settings), json_text_at(loan, "provider")) &&
+        if (issuer && text_equal(issuer_of(plan, identity_of(settings)), issuer) &&
             text_ends_with(json_text_or(loan, "audience", ""), identity_audience(settings)))
             return fail(
                 error,

@@ -80,6 +80,15 @@ def test_a_wrong_pin_is_tried_once(world, lending, softhsm):
     world.run("stint-credential", "oidc", check=True)
 
 
+def test_a_wrong_pin_is_not_tried_again_for_another_key_in_the_token(world, lending, clouds, softhsm):
+    lending.oidc({"key": in_token(world)}, audience="service")
+    second = {"type": "oidc", "issuer": clouds.issuer, "key": in_token(world, label="second")}
+    lending.add("second", second, {"audience": "service"})
+    world.write("keys/pin", "wrong-pin")
+    said = world.sh("stint-credential oidc identity; stint-credential oidc second").stderr
+    assert (said.count("refused the PIN, and"), said.count("refused the PIN before")) == (1, 1)
+
+
 def test_a_missing_token_or_key_says_which(world, lending, softhsm):
     for reference, words in [(in_token(world, token="Other"), "correct token="),
                              (in_token(world, label="other"), "correct object=")]:

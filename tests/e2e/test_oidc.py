@@ -40,6 +40,16 @@ def test_the_token_that_a_cloud_trusts_cannot_be_granted_as_well(world, lending)
         assert "would let the command around" in lending.refusal("true", status=125)
 
 
+def test_nor_can_it_through_a_second_provider_with_the_same_issuer(world, lending, clouds):
+    lending.aws({"source": "oidc:identity"})
+    lending.oidc()
+    twin = {"type": "oidc", "issuer": clouds.issuer, "key": f"file:{lending.key_file}"}
+    lending.add("twin", twin | {"issuer": "https://id.cloud.test/other"}, {"audience": "sts.amazonaws.com"})
+    world.run("stint-credential", "oidc", check=True)
+    lending.add("twin", twin, {"audience": "sts.amazonaws.com"})
+    assert "would let the command around" in lending.refusal("stint-credential", "oidc", status=125)
+
+
 def test_a_token_file_is_there_from_the_start_and_is_kept_fresh(world, lending, clouds):
     lending.oidc(audience=AUDIENCE, token_file="ID_TOKEN_FILE", ttl="4s")
     lending.publish()
