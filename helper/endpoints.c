@@ -93,7 +93,7 @@ static void answer_azure(const struct request *request, struct response *respons
 
 static void answer_account(const char *path, const char *email, const char *whole, struct response *response)
 {
-    const char *account = text_after(path, "default") ? text_after(path, "default") : text_after(path, email);
+    const char *account = text_after(path, text_after(path, "default/") ? "default" : email);
     if (!path[0]) {
         response->status = OK;
         buf_printf(&response->body, "default/\n%s/\n", email);

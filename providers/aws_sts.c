@@ -12,22 +12,21 @@
 #define VERSION "2011-06-15"
 #define POLICY_MAX 2048 /* With the policies' ARNs. */
 #define SESSION_NAME_MAX 64
-#define LOG_IN_AGAIN                                                                                         \
-    "the source's login has expired; log in again outside the sandbox, as with `aws sso login`"
 #define BAD_REQUEST                                                                                          \
-    "a value is not acceptable; check session_policy, and that ttl is within the role's maximum session "    \
-    "duration (1h if the source is itself a role)"
+    "a value is not acceptable; check session_policy, tags and source_identity, and that ttl is within "     \
+    "the role's maximum session duration (1h if the source is itself a role)"
 #define UNTRUSTED                                                                                            \
     "it does not accept the identity token; check the IAM identity provider's issuer and audience, and "     \
-    "that "                                                                                                  \
-    "the keys are published"
+    "that the keys are published"
 
 static const struct remedy remedies[] = {
     {"AccessDenied",
      "the source may not assume the role; check role_arn, external_id and the role's trust "
      "policy, which must also allow sts:TagSession and sts:SetSourceIdentity if those are used"},
-    {"ExpiredToken", LOG_IN_AGAIN},
-    {"ExpiredTokenException", LOG_IN_AGAIN},
+    {"ExpiredToken",
+     "the source's login has expired; log in again outside the sandbox, as with `aws sso login`"},
+    {"ExpiredTokenException",
+     "the source's identity token has expired; renew it, or check this machine's clock"},
     {"InvalidClientTokenId", "it does not know the source's access key; check source, or make a new key"},
     {"SignatureDoesNotMatch", "the source's secret key is wrong; check source and region"},
     {"PackedPolicyTooLarge",

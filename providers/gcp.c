@@ -32,6 +32,8 @@ static const struct remedy remedies[] = {
     {"invalid_grant",
      "it does not accept the source; check that the key is still active, or the pool's issuer "
      "and conditions, and this machine's clock"},
+    {"unauthorized_client",
+     "the pool's attribute condition refuses the token; match it to the token's claims"},
     {"invalid_target", "there is no such pool or provider; check audience"},
     {"invalid_request", "check access_boundary and audience"},
     {NULL, "check the provider's settings"},

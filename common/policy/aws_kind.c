@@ -151,7 +151,7 @@ static int finish_grant(struct reader *reader, const struct node *node, json_t *
 
 static char *describe(const json_t *settings, const json_t *loan)
 {
-    const char *arn = json_text_at(settings, "role_arn");
+    AUTO_FREE char *arn = template_show(json_text_at(settings, "role_arn"), json_text_or(loan, "repo", ""));
     bool narrowed = json_object_get(loan, "session_policy") || json_object_get(loan, "policy_arns");
     return xasprintf("AWS %s from %s (%s; %s%s, cannot be revoked)", strrchr(arn, ':') + 1,
                      json_text_at(loan, "provider"), narrowed ? "within a session policy" : "the whole role",

@@ -48,7 +48,16 @@ static json_t *to_pool(const char *text, UNUSED const struct reader *reader)
 
 static json_t *to_bucket(const char *text, UNUSED const struct reader *reader)
 {
-    return template_is_valid(text, TEXT_LOWER TEXT_DIGITS "-_.") ? json_string(text) : NULL;
+    bool has_slash = strstr(text, "${repo}");
+    return template_is_valid(text, TEXT_LOWER TEXT_DIGITS "-_.") && !has_slash ? json_string(text) : NULL;
+}
+
+/* Google compares scopes as text: one ends with a slash, and some are bare words. */
+static json_t *to_scope(const char *text, const struct reader *reader)
+{
+    json_auto_t *url = type_https_url.convert(text, reader);
+    return url || text_in(text, (const char *const[]){"email", "openid", "profile", NULL}) ? json_string(text)
+                                                                                           : NULL;
 }
 
 static json_t *to_role(const char *text, UNUSED const struct reader *reader)
@@ -77,7 +86,9 @@ static const struct field settings_fields[] = {
 };
 
 static const struct field rule_fields[] = {
-    {.name = "bucket", &(const struct type){"a bucket's name", .convert = to_bucket}, .required = true},
+    {.name = "bucket",
+     &(const struct type){"a bucket's name, with no slash and so no ${repo}", .convert = to_bucket},
+     .required = true},
     {.name = "role",
      &(const struct type){"a role, such as roles/storage.objectViewer", .convert = to_role},
      .required = true},
@@ -86,7 +97,9 @@ static const struct field rule_fields[] = {
 };
 
 static const struct field grant_fields[] = {
-    {.name = "scopes", LIST_OF(&type_https_url)},
+    {.name = "scopes",
+     LIST_OF((&(const struct type){"a scope, such as https://www.googleapis.com/auth/cloud-platform",
+                                   .convert = to_scope}))},
     {.name = "access_boundary", LIST_OF(&(const struct type){.fields = rule_fields})},
     {.name = "hosts", LIST_OF(&type_service_host)},
     {.name = "registries", LIST_OF(&type_service_host)},
@@ -135,11 +148,12 @@ static int finish_grant(struct reader *reader, const struct node *node, json_t *
 
 static char *describe(const json_t *settings, const json_t *loan)
 {
-    return xasprintf("Google account %s from %s (%s; %s, cannot be revoked)",
-                     json_text_at(settings, "service_account"), json_text_at(loan, "provider"),
-                     json_object_get(loan, "access_boundary") ? "within an access boundary"
-                                                              : "the whole account",
-                     duration_format(json_number_at(loan, "ttl")).text);
+    AUTO_FREE char *account =
+        template_show(json_text_at(settings, "service_account"), json_text_or(loan, "repo", ""));
+    return xasprintf(
+        "Google account %s from %s (%s; %s, cannot be revoked)", account, json_text_at(loan, "provider"),
+        json_object_get(loan, "access_boundary") ? "within an access boundary" : "the whole account",
+        duration_format(json_number_at(loan, "ttl")).text);
 }
 
 const struct provider_kind gcp_kind = {

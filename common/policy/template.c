@@ -102,22 +102,34 @@ json_t *template_fill(json_t *value, const struct template_facts *facts, struct 
     return TAKE(copy);
 }
 
-static json_t *to_template(const char *text, UNUSED const struct reader *reader)
+char *template_show(const char *text, const char *repo)
+{
+    struct error ignored;
+    json_auto_t *filled = fill_text(text, &(struct template_facts){repo, "USER", "RUN"}, &ignored);
+    return xstrdup(filled ? json_string_value(filled) : text);
+}
+
+static json_t *to_leaf(const char *text, UNUSED const struct reader *reader)
 {
     return template_is_valid(text, NULL) ? json_string(text) : NULL;
 }
 
-const struct type type_template = {"one line of text; the placeholders are " PLACEHOLDERS,
+/* An issuer may read an empty condition as none. */
+static json_t *to_template(const char *text, const struct reader *reader)
+{
+    return text[strspn(text, " ")] ? to_leaf(text, reader) : NULL;
+}
+
+const struct type type_template = {"one line of text, not empty; the placeholders are " PLACEHOLDERS,
                                    .convert = to_template};
 
 static json_t *read_document(struct reader *reader, const struct node *node)
 {
+    static const struct type leaf = {"text, a list or a map; the placeholders are " PLACEHOLDERS,
+                                     .convert = to_leaf};
     static const struct type map = {.key = &type_template, .item = &type_document};
     static const struct type list = {.item = &type_document};
-    return schema_read(reader, node,
-                       node->kind == NODE_MAP    ? &map
-                       : node->kind == NODE_LIST ? &list
-                                                 : &type_template);
+    return schema_read(reader, node, node->kind == NODE_MAP ? &map : node->kind == NODE_LIST ? &list : &leaf);
 }
 
 const struct type type_document = {.read = read_document};

@@ -21,7 +21,10 @@ bool template_is_valid(const char *text, const char *characters);
  */
 json_t *template_fill(json_t *value, const struct template_facts *facts, struct error *error);
 
-/* One line of text with placeholders. */
+/* The text for people to read, with the repository filled in if there is one. */
+char *template_show(const char *text, const char *repo);
+
+/* One line of text with placeholders, not empty. */
 extern const struct type type_template;
-/* Maps and lists of such text, of any shape. */
+/* Maps and lists of such text, of any shape. Here a value may be empty. */
 extern const struct type type_document;

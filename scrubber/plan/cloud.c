@@ -180,6 +180,10 @@ static int set_up(struct cloud *cloud, const json_t *loan, struct error *error)
     } clouds[] = {{"aws", set_up_aws}, {"gcp", set_up_gcp}, {"azure", set_up_azure}, {"oidc", set_up_oidc}};
 
     const json_t *settings = policy_get(cloud->plan->policy, "providers", json_text_at(loan, "provider"));
+    const char *variable = json_text_at(loan, "token_file");
+    if (variable && json_object_get(cloud->plan->environment, variable))
+        return fail(error, "%s: %s is already set inside; choose another variable for token_file",
+                    json_text_at(loan, "rule"), variable);
     for (size_t i = 0; i < ARRAY_SIZE(clouds); i++) {
         if (!text_equal(clouds[i].type, json_text_at(settings, "type")))
             continue;
@@ -203,7 +207,7 @@ static int check_one_google_account(const struct plan *plan, struct error *error
             return fail(
                 error,
                 "%s: Google's clients would find only the account of %s; remove one of the two grants, "
-                "or keep this one for registries and clusters",
+                "or put last the one that is for registries and clusters",
                 json_text_at(loan, "rule"), first);
         first = first ? first : name;
     }

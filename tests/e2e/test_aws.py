@@ -8,7 +8,8 @@ from datetime import datetime
 import pytest
 
 from standins.cloud import STS, aws_error
-from standins.cloud.aws import CLUSTER, Key
+from standins.cloud.aws import CLUSTER, REGION, Key
+from standins.cloud.fixtures import ROLE
 from standins.wire import Response
 
 BORROW = ("stint-credential", "aws")
@@ -138,6 +139,18 @@ def test_each_source_works_and_stays_outside(world, lending, clouds, source):
     assert clouds.aws.sessions[0].key.secret in done.stdout and key.secret not in done.stdout
 
 
+def test_the_real_cli_is_a_source_and_a_policy_may_hold_an_empty_value(world, lending, clouds):
+    world.write(".aws/credentials", "[default]\n" + "".join(
+        f"{name.lower()} = {value}\n" for name, value in clouds.aws.login.variables.items()))
+    policy = policy_on("arn:aws:s3:::builds")
+    policy["Statement"][0]["Condition"] = {"StringEquals": {"s3:prefix": ["", "${repo}/"]}}
+    source = "command:aws configure export-credentials --format process"
+    lending.add("dev", {"type": "aws", "role_arn": ROLE, "region": REGION, "source": source},
+                {"session_policy": policy})
+    world.run(*BORROW, env={"PATH": f"{world.env['PATH']}:{lending.client('aws').parent}"}, check=True)
+    assert '"s3:prefix":["","acme/api/"]' in clouds.aws.sessions[0].terms["Policy"]
+
+
 def test_a_source_cannot_be_let_in(world, lending, clouds):
     world.write(".aws/credentials", "[work]\n")
     cache = world.write(".aws/sso/cache/login.json", "{}").parent
@@ -204,6 +217,8 @@ def test_a_clock_that_is_off_is_corrected(world, lending, clouds):
     [
         ([aws_error(403, "AccessDenied")], "may not assume the role; check role_arn"),
         ([aws_error(403, "ExpiredToken")], "log in again"),
+        ([aws_error(400, "ExpiredTokenException")], "identity token has expired; renew it"),
+        ([aws_error(400, "ValidationError")], "tags and source_identity"),
         ([aws_error(400, "PackedPolicyTooLarge")], "too large; shorten"),
         ([aws_error(500, "InternalFailure")] * 5, "retries did not help; try again later"),
         ([Response(429, b"", {"Retry-After": "600"})], "try again later"),

@@ -13,6 +13,7 @@ AWS = '-H "Authorization: $AWS_CONTAINER_AUTHORIZATION_TOKEN"', "$AWS_CONTAINER_
 AZURE = '-H "X-IDENTITY-HEADER: $IDENTITY_HEADER"', "$IDENTITY_ENDPOINT?resource=https://storage.azure.com"
 GOOGLE = ("-H 'Metadata-Flavor: Google'",
           "$GCE_METADATA_HOST/computeMetadata/v1/instance/service-accounts/default/token")
+RULE = {"bucket": "builds", "role": "roles/storage.objectViewer"}
 
 
 def status(run, *words):
@@ -35,6 +36,11 @@ def status(run, *words):
     ("aws", {"region": "other.test/"}, {}, "region: is not valid"),
     ("aws", {"source": "oidc:identity", "tags": {"a": "b"}}, {}, "tags: STS does not take this"),
     ("gcp", {}, {"access_boundary": []}, "would limit nothing"),
+    ("gcp", {}, {"access_boundary": [{**RULE, "condition": ""}]}, "condition: is not valid"),
+    ("gcp", {}, {"access_boundary": [{**RULE, "bucket": "b-${repo}"}]}, "bucket: is not valid"),
+    ("gcp", {}, {"scopes": ["cloud-platform"]}, "scopes[0]: is not valid"),
+    ("oidc", {"subject": " "}, {"audience": "a"}, "subject: is not valid"),
+    ("oidc", {}, {"audience": "a", "token_file": "PATH"}, "PATH is already set inside"),
     ("gcp", {"source": "command:true"}, {}, "exactly one of key and source"),
     ("gcp", {"key": None, "source": "oidc:identity"}, {}, "audience: names the pool"),
     ("azure", {}, {"resources": []}, "resources: name from 1"),
@@ -110,6 +116,25 @@ def test_explain_says_what_enters_and_cannot_be_revoked(world, lending):
     said = world.stint("explain", check=True).stdout
     assert "the whole role; 15m, cannot be revoked" in said and "cannot be shortened or revoked" in said
     assert "the short-lived credential from dev" in said
+
+
+def test_explain_names_the_role_and_the_account_of_this_repository(world, lending):
+    lending.aws({"role_arn": "arn:aws:iam::123456789012:role/${owner}-${name}"})
+    lending.gcp()
+    said = world.stint("explain", check=True).stdout
+    assert "AWS role/acme-api from" in said and "Google account agent-api@" in said
+
+
+@pytest.mark.parametrize("repos", ["forge.test/acme/*", "forge.test/other/*"])
+@pytest.mark.parametrize("argument", ["~/login/key", "--file=~/login/key"])
+def test_a_sources_file_stays_outside_even_where_its_provider_lends_nothing(world, lending, repos, argument):
+    key = world.write("login/key", "dummy-key")
+    lending.aws(repos=[repos])
+    assert world.run("cat", key, flags=["--read", key.parent]).stdout == "dummy-key"
+    lending.aws({"source": f"command:cat {argument}"}, repos=[repos])
+    assert "could read what a key's command uses" in lending.refusal(
+        "cat", key, flags=["--read", key.parent], status=125
+    )
 
 
 def test_a_ceiling_on_lifetimes_bars_logins_that_would_outlast_it(world, lending):

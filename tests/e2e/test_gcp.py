@@ -79,6 +79,19 @@ def test_what_gcloud_asks_is_answered_without_minting(world, lending, clouds):
     assert clouds.calls == []
 
 
+def test_an_account_whose_name_starts_like_the_alias_is_found(world, lending, clouds):
+    account = clouds.google.account = "default-agent@acme.iam.gserviceaccount.com"
+    lending.gcp({"service_account": account})
+    world.sh(f"{TOKEN} && {METADATA}instance/service-accounts/{account}/token", check=True)
+
+
+def test_scopes_are_sent_as_they_are_written(world, lending, clouds):
+    scopes = ["https://mail.google.com/", "openid"]
+    lending.gcp(scopes=scopes)
+    world.sh(TOKEN, check=True)
+    assert clouds.google.tokens[0].scopes == scopes
+
+
 def test_refusals_give_cause_and_remedy(world, lending, clouds):
     for settings, words in [
         ({"service_account": "admin@acme.iam.gserviceaccount.com"}, "roles/iam.serviceAccountTokenCreator"),
@@ -87,6 +100,10 @@ def test_refusals_give_cause_and_remedy(world, lending, clouds):
     ]:
         lending.gcp(settings)
         assert words in lending.refusal("sh", "-c", TOKEN, status=22)
+    lending.oidc()
+    lending.gcp({"key": None, "source": "oidc:identity", "audience": POOL})
+    clouds.queue(EXCHANGE, google_error(400, "unauthorized_client"))
+    assert "attribute condition" in lending.refusal("sh", "-c", TOKEN, status=22)
     lending.gcp()
     clouds.queue(ACCOUNTS, google_error(429, "RESOURCE_EXHAUSTED"))
     world.sh(TOKEN, check=True)
@@ -106,3 +123,12 @@ def test_a_second_account_that_no_client_could_find_is_refused(lending):
     lending.gcp()
     lending.gcp(name="second")
     assert "would find only the account of google" in lending.refusal("true", status=125)
+
+
+def test_a_second_account_serves_registries_if_its_grant_comes_last(world, lending):
+    lending.gcp(name="images", registries=["europe-docker.pkg.dev"])
+    lending.gcp()
+    assert "put last the one that is for registries" in lending.refusal("true", status=125)
+    lending.gcp(name="images", registries=["europe-docker.pkg.dev"])
+    world.sh(f"{TOKEN} && echo europe-docker.pkg.dev | docker-credential-stint get", check=True)
+    assert [issue["provider"] for issue in world.log("issue")] == ["google", "images"]
