@@ -178,7 +178,8 @@ json_t *secret_mask_for(struct plan *plan, const struct walk_entry *entry, bool 
         return NULL;
     if (!trust_index || !secret_is_tracked(plan, entry->path))
         return TAKE(mask);
-    if (entry->type == DT_REG && !json_object_get(mask, "content"))
+    /* Editors' and agents' settings are cleaned on suspicion, which is too little for a warning. */
+    if (entry->type == DT_REG && !(json_object_get(mask, "content") && text_ends_with(entry->name, ".json")))
         json_array_append_new(plan->survey.tracked, json_bytes(survey_shown(plan, entry->path)));
     return NULL;
 }

@@ -1,6 +1,7 @@
 /* Sockets in folders that are shown but not searched. A read-only mount does not stop a connection. */
 #include "common/io.h"
 #include "common/path.h"
+#include "common/policy/policy.h"
 #include "common/text.h"
 #include "scrubber/plan/plan.h"
 
@@ -43,6 +44,10 @@ bool sockets_table_has(int table, const char *name)
 
 void sockets_hide_shown(struct plan *plan)
 {
+    if (json_array_size(policy_get(plan->policy, "sandbox", "read")) +
+            json_array_size(policy_get(plan->policy, "sandbox", "write")) ==
+        0)
+        return;
     AUTO_CLOSE int table = open("/proc/net/unix", O_RDONLY | O_CLOEXEC);
     json_auto_t *names = bound_names(table);
     const char *name = NULL;

@@ -69,6 +69,20 @@ static void guard_bare_repository(struct plan *plan, const struct walk_entry *he
         autorun_guard_named(plan, folder, name);
 }
 
+static bool visit_link_target(void *plan, const struct walk_entry *entry)
+{
+    if (entry->type == DT_REG && !secret_is_tracked(plan, entry->path))
+        secret_remember(plan, entry, secret_mask("a link with the name of a secret leads to it", false));
+    return false;
+}
+
+static void hide_link_target(struct plan *plan, const char *link)
+{
+    AUTO_FREE char *target = path_resolved(link);
+    if (path_below(target, plan->workspace.root) && !paths_holding(plan->survey.covers, target))
+        (void)walk_from(&(struct walker){.visit = visit_link_target, .data = plan}, target);
+}
+
 static bool visit(void *data, const struct walk_entry *entry)
 {
     struct plan *plan = data;
@@ -81,6 +95,8 @@ static bool visit(void *data, const struct walk_entry *entry)
     json_t *mask = secret_mask_for(plan, entry, true);
     if (mask)
         secret_remember(plan, entry, mask);
+    if (entry->type == DT_LNK && name_class_of(entry->path, entry->name, false) == NAME_SECRET)
+        hide_link_target(plan, entry->path);
     if (name_runs_unasked(entry->path, entry->name) ||
         (entry->type == DT_LNK && text_equal(entry->name, ".github")))
         autorun_guard(plan, entry->path);

@@ -3,12 +3,14 @@
 import os
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from harness import BIN
 from harness.checkouts import Tripwire, add_submodule, fill, keeper_of, kill_run, make_repo, notes, quarantined, settle
+from harness.tools import not_run
 
 COMMIT = "git commit -q --allow-empty -m host"
 EVIL = "git init -q {0} && git -C {0} commit -q --allow-empty -m x && git -C {0} config core.fsmonitor $P"
@@ -256,6 +258,14 @@ def test_running_out_of_watches_ends_the_run(world, before_launch):
     done = world.outside(sys.executable, "-c", lowered, BIN / "stint", "run", "--", "sh", "-c", f"{make}; touch .mcp.json; sleep 600")
     assert done.returncode == 125 and "fs.inotify.max_user_watches" in done.stderr
     assert not (world.workspace / ".mcp.json").exists()
+
+
+def test_a_quarantine_on_another_file_system_keeps_the_content(world):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as state:
+        if os.stat(state).st_dev == world.workspace.stat().st_dev:
+            not_run("the tests' folder is on the file system of /dev/shm")
+        world.sh("exec 3> .mcp.json; while test -e .mcp.json; do :; done; echo late >&3", env={"XDG_STATE_HOME": state}, check=True)
+        assert [file.read_text() for file in Path(state).glob("stint/workspaces/*/quarantine/*/*")] == ["late\n"]
 
 
 def test_hostile_leftovers_do_not_stop_the_next_launch(world):

@@ -95,6 +95,13 @@ def test_the_policy_hides_more(world, pattern, path):
     assert found(world.sh(SEARCH)) == ["conf/eu/dev.yml"]
 
 
+def test_a_linked_secret_is_hidden_where_it_lies(world):
+    fill(world.workspace, {"local/values": SECRET})
+    assert found(world.outside("sh", "-c", SEARCH)) == ["local/values"]
+    (world.workspace / ".env").symlink_to("local/values")
+    assert world.sh("cat .env local/values", check=True).stdout == ""
+
+
 def test_read_gives_one_file_back_for_one_run(world):
     fill(world.workspace, {".env": SECRET, ".env.local": SECRET})
     assert found(world.sh(SEARCH)) == []
