@@ -5,6 +5,8 @@
 #include <string.h>
 
 #define TOKEN_CHARACTERS TEXT_ALNUM "_-.+/=~"
+#define RANDOM_LEN_LEAST 20
+#define RANDOM_CHANGES_LEAST 5 /* Between digits and letters. */
 
 /* A prefix, and the least that follows it: issuers change their lengths. */
 static const struct {
@@ -102,7 +104,8 @@ static const struct {
     {"PRIVATE KEY BLOCK-----", 0},
 };
 
-static bool token_starts(const char *text)
+/* Where the secret part of a token that starts here begins, or NULL. */
+static const char *token_at(const char *text)
 {
     for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
         const char *rest = shapes[i].prefix[0] == text[0] ? text_after(text, shapes[i].prefix) : NULL;
@@ -114,19 +117,24 @@ static bool token_starts(const char *text)
         bool wordlike = shapes[i].least > 0;
         for (; len < shapes[i].least && rest[len] && strchr(TOKEN_CHARACTERS, rest[len]); len++)
             wordlike = wordlike && strchr(TEXT_LOWER "_-./", rest[len]);
-        /* A path, or a name such as npm_config_cache, is words with separators. */
-        bool separated = memchr(rest, '_', len) || memchr(rest, '/', len);
+        /* A path, a name such as npm_config_cache, and "Basic authentication" are words with separators. */
+        bool separated = memchr(rest, '_', len) || memchr(rest, '/', len) || rest[-1] == ' ';
         if (len == shapes[i].least && !(wordlike && separated))
-            return true;
+            return rest;
     }
-    return false;
+    return NULL;
 }
 
 /* The length of the login, with its "@", in the URL whose "://" is at `marker`. */
 static size_t login_length(const char *text, const char *marker)
 {
     const char *authority = marker + strlen("://");
-    const char *at = memrchr(authority, '@', strcspn(authority, "/ \t\r\n\"'"));
+    size_t len = strcspn(authority, "/ \t\r\n\"");
+    /* After a colon that no port follows, a slash is part of a password. */
+    const char *colon = authority[0] == '[' ? NULL : memchr(authority, ':', len);
+    if (colon && !memchr(authority, '@', len) && colon + 1 + strspn(colon + 1, TEXT_DIGITS) < authority + len)
+        len = strcspn(authority, " \t\r\n\"");
+    const char *at = memrchr(authority, '@', len);
     bool ssh = marker - text >= 3 && text_after(marker - 3, "ssh");
     if (!at || (ssh && !memchr(authority, ':', (size_t)(at - authority))))
         return 0;
@@ -137,7 +145,7 @@ bool text_holds_secret(const char *text)
 {
     for (const char *at = text; *at; at++) {
         bool word_start = at == text || !strchr(TEXT_ALNUM, at[-1]);
-        if ((word_start && token_starts(at)) || (text_after(at, "://") && login_length(text, at) > 0))
+        if ((word_start && token_at(at)) || (text_after(at, "://") && login_length(text, at) > 0))
             return true;
     }
     return false;
@@ -154,6 +162,48 @@ char *text_without_logins(const char *text)
         } else {
             *out++ = *at++;
         }
+    }
+    return copy;
+}
+
+bool text_looks_random(const char *text)
+{
+    for (const char *at = text; *at;) {
+        size_t len = strspn(at, TEXT_ALNUM "_-+");
+        size_t changes = 0;
+        for (size_t i = 1; i < len; i++)
+            changes += !strchr(TEXT_DIGITS, at[i]) != !strchr(TEXT_DIGITS, at[i - 1]) &&
+                       !strchr("_-", at[i]) && !strchr("_-", at[i - 1]);
+        if (len >= RANDOM_LEN_LEAST && changes >= RANDOM_CHANGES_LEAST)
+            return true;
+        at += len ? len : 1;
+    }
+    return false;
+}
+
+/* Where the secret that starts at `body` ends. A key's first line alone, as in a script that looks for one,
+ * is none. */
+static const char *secret_end(const char *start, const char *body)
+{
+    if (!text_after(start, "PRIVATE KEY"))
+        return body + strspn(body, TOKEN_CHARACTERS);
+    const char *next = body + strspn(body, " \t\r\n\\");
+    bool key = strspn(next, TEXT_ALNUM "+/") >= RANDOM_LEN_LEAST || text_after(next, "Proc-Type");
+    return !key ? body : strstr(body, "-----END") ? strstr(body, "-----END") : body + strlen(body);
+}
+
+char *text_redacted(const char *text)
+{
+    AUTO_FREE char *plain = text_without_logins(text);
+    char *copy = xcalloc(strlen(plain) + 1, 1);
+    char *out = copy;
+    for (const char *at = plain; *at;) {
+        const char *body = at == plain || !strchr(TEXT_ALNUM, at[-1]) ? token_at(at) : NULL;
+        const char *end = body ? secret_end(at, body) : at + 1;
+        out = mempcpy(out, at, (size_t)((body ? body : end) - at));
+        if (body && end > body)
+            out = stpcpy(out, "XXX");
+        at = end;
     }
     return copy;
 }

@@ -10,3 +10,8 @@
 bool text_holds_secret(const char *text);
 /* A copy in which every URL has lost its USER:PASSWORD@. ssh:// URLs keep a user that has no password. */
 char *text_without_logins(const char *text);
+/* A copy without those logins, and with XXX for the secret part of each token or key. The rest stays whole.
+ */
+char *text_redacted(const char *text);
+/* Whether it has a long run that mixes digits and letters, as keys of no known kind do, and hashes too. */
+bool text_looks_random(const char *text);

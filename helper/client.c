@@ -35,6 +35,9 @@ int client_ask(const char *socket, struct buf *request, struct buf *reply, struc
     if (wire_finish(request) < 0)
         return fail(error, "the request is too large");
     AUTO_CLOSE int fd = connect_to(path);
+    if (fd < 0 && errno == EPERM)
+        return fail(error, "the agent's own sandbox forbids the connection to stint's broker; run this "
+                           "command outside that sandbox");
     if (fd < 0)
         return fail(error, "cannot reach a broker at %s: %s; run this inside `stint run`", path,
                     strerror(errno));

@@ -22,7 +22,7 @@ keys:
 folder: {path: .claude, env: CLAUDE_CONFIG_DIR}
 login: .claude/.credentials.json
 carry: [.claude/CLAUDE.md, .claude/agents, .claude/commands, .claude/hooks, .claude/output-styles, .claude/rules, .claude/skills,
-        .claude/keybindings.json]
+        .claude/keybindings.json, .claude/statusline.sh, .claude/statusline-command.sh]
 settings:
   - path: .claude/settings.json
     keep: [alwaysThinkingEnabled, attribution, cleanupPeriodDays, disableAllHooks, disabledMcpjsonServers, effortLevel,

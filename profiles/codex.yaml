@@ -13,7 +13,9 @@ settings:
   - path: .codex/config.toml
     keep: [analytics.enabled, approval_policy, check_for_update_on_startup, developer_instructions, "features.*", feedback.enabled,
            file_opener, "history.*", model, model_provider, "model_reasoning_*", model_verbosity, "model_providers.*.base_url",
-           "model_providers.*.env_key", "model_providers.*.name", "model_providers.*.wire_api", "notice.*", notify, personality,
-           profile, "profiles.*.approval_policy", "profiles.*.model*", "profiles.*.sandbox_mode", "project_doc_*",
+           "model_providers.*.env_key", "model_providers.*.name", "model_providers.*.wire_api", "model_providers.*.query_params",
+           "notice.*", notify, openai_base_url, personality,
+           profile, "profiles.*.approval_policy", "profiles.*.model", "profiles.*.model_provider",
+           "profiles.*.model_reasoning_*", "profiles.*.sandbox_mode", "project_doc_*",
            "projects.*.trust_level", sandbox_mode, "sandbox_workspace_write.*", "tools.*", "tui.*", web_search]
     mcp: mcp_servers

@@ -86,7 +86,9 @@ static int change(const json_t *policy, const char *text, bool present, struct e
                        error) < 0 ||
         allowed_change(pattern.text, present, error) < 0)
         return -1;
-    printf(present ? "allowed %s, in live runs too\n" : "removed %s, from later runs\n", pattern.text);
+    printf(present ? "allowed %s, in live runs too, wherever no ceiling bars it\n"
+                   : "removed %s, from later runs\n",
+           pattern.text);
     return 0;
 }
 

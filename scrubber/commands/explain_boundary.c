@@ -109,6 +109,8 @@ static void explain_secrets(const struct plan *plan, json_t *lines)
         if (json_object_get(loan, "opens"))
             add(lines, "the short-lived credential from %s, once the command asks for it",
                 json_text_at(loan, "provider"));
+    add(lines, "a secret that looks like nothing, if it is written into a program, an alias, a skill or an "
+               "MCP server's arguments");
     add(lines, "anything that is committed to the repository, or tracked in the workspace");
 }
 

@@ -74,12 +74,15 @@ static json_t *explain_path(const struct plan *plan, const char *given)
     if (mount && mount->kind != MOUNT_BIND && path_below(mount->target, plan->workspace.root))
         return decision("path", path, "a private copy: changes do not reach the host as they are", mount->why,
                         NULL);
-    if (mounts_show(&plan->mounts, path))
+    if (mount && mounts_show(&plan->mounts, path))
         return decision("path", path,
                         mount->flags & (MOUNT_WRITABLE | MOUNT_DEVICE) ? "writable" : "read-only", mount->why,
                         NULL);
     if (mount && (text_equal(mount->target, path) || mount->kind == MOUNT_KERNEL))
-        return decision("path", path, "hidden: the sandbox has its own in its place", mount->why, NULL);
+        return decision("path", path,
+                        mount->content.len ? "a copy, or the sandbox's own"
+                                           : "hidden: the sandbox has its own in its place",
+                        mount->why, NULL);
     return decision("path", path, "hidden", "the sandbox starts from nothing, and no rule adds it", remedy);
 }
 
@@ -94,7 +97,9 @@ static json_t *explain_variable(const struct plan *plan, const char *name)
     if (json_list_has(policy_get(plan->policy, "sandbox", "env"), name))
         return decision("variable", name, "let in", "--env, or sandbox.env", NULL);
     if (inside || (!outside && variable_is_harmless(name, "")))
-        return decision("variable", name, "let in", "it is a known harmless name", NULL);
+        return decision(
+            "variable", name, "let in",
+            variable_is_harmless(name, "") ? "it is a known harmless name" : "the profile lists it", NULL);
     return decision("variable", name, "withheld",
                     variable_is_harmless(name, "") ? "its value looks like a secret, or leads outside"
                                                    : "it is not a known harmless name",

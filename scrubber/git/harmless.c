@@ -93,7 +93,7 @@ static bool is_shown(const char *key, const char *subsection, const char *name)
     if (text_after(key, "url."))
         return subsection && (text_after(subsection, "https://") || text_after(subsection, "http://") ||
                               subsection[0] == '/');
-    return !name_suggests_secret(name);
+    return text_after(key, "alias.") || !name_suggests_secret(name);
 }
 
 json_t *git_config_cleaned(const json_t *config)

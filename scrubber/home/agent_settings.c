@@ -1,18 +1,23 @@
 /* An agent's settings files, cut down to the keys that its profile lists. */
 #include "common/path.h"
+#include "common/secret_ref.h"
 #include "common/text.h"
 #include "scrubber/home/home.h"
 #include "scrubber/home/mcp.h"
 #include "scrubber/home/profile.h"
+#include "scrubber/plan/harmless.h"
 #include "scrubber/settings/clean.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define STATE_FILE_MAX (64 * MIB)
 
 struct selection {
     const json_t *entry;
+    struct plan *plan;
+    const json_t *profile;
     json_t *servers;
 };
 
@@ -29,8 +34,37 @@ static bool select_line(const char *name, const char *value, void *data)
     const struct selection *selection = data;
     const char *mcp = json_text_at(selection->entry, "mcp");
     const char *rest = mcp ? text_after(name, mcp) : NULL;
+    if (text_ends_with(name, ".env_key")) {
+        value += strspn(value, " \t\"'");
+        AUTO_FREE char *variable = xstrndup(value, strspn(value, TEXT_ALNUM "_"));
+        if (getenv(variable) && !json_object_get(selection->plan->environment, variable) &&
+            !plan_provides(selection->plan, variable))
+            plan_notice(selection->plan,
+                        "withheld %s, which %s names; add a static provider for it, or --env %s", variable,
+                        name, variable);
+    }
     return rest && rest[0] == '.' ? mcp_add_toml(selection->servers, rest + 1, value)
                                   : is_kept(selection->entry, name);
+}
+
+/* The variables that an agent's settings set are judged as those of the shell are, and the rest are named. */
+static void select_variables(const struct selection *selection, json_t *given, json_t *kept)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (given, name, value) {
+        bool listed = json_list_has(json_object_get(selection->profile, "env"), name);
+        JSON_EACH (key, json_object_get(selection->profile, "keys"))
+            listed = listed || text_equal(json_text_at(key, "url_env"), name);
+        if (listed && (!json_is_string(value) || value_is_harmless(json_string_value(value))))
+            json_object_set(kept, name, value);
+        else if (is_variable_name(name) && !json_object_get(kept, name) &&
+                 !json_object_get(selection->plan->environment, name) &&
+                 !plan_provides(selection->plan, name))
+            plan_notice(selection->plan,
+                        "left env.%s out of ~/%s; if the agent needs it, export it and add --env %s", name,
+                        json_text_at(selection->entry, "path"), name);
+    }
 }
 
 static json_t *select_json(const struct plan *plan, const struct selection *selection, json_t *settings)
@@ -42,6 +76,7 @@ static json_t *select_json(const struct plan *plan, const struct selection *sele
         if (is_kept(selection->entry, key))
             json_object_set(kept, key, value);
     json_t *cleaned = clean_json(kept);
+    select_variables(selection, json_object_get(kept, "env"), json_object_get(cleaned, "env"));
 
     const char *mcp = json_text_at(selection->entry, "mcp");
     if (mcp) {
@@ -49,8 +84,8 @@ static json_t *select_json(const struct plan *plan, const struct selection *sele
         const json_t *project = json_object_get(json_object_get(settings, "projects"), plan->workspace.root);
         json_object_update(selection->servers, json_object_get(settings, mcp));
         json_object_update(selection->servers, json_object_get(project, mcp));
-        if (json_object_size(selection->servers) > 0 || json_object_get(settings, mcp))
-            json_object_set_new(cleaned, mcp, mcp_clean(selection->servers));
+
+        json_object_set_new(cleaned, mcp, mcp_clean(selection->servers));
     }
     return cleaned;
 }
@@ -82,7 +117,7 @@ void home_carry_settings(struct plan *plan, const json_t *profile, const json_t 
         return;
 
     json_auto_t *servers = json_object();
-    struct selection selection = {entry, servers};
+    struct selection selection = {entry, plan, profile, servers};
     if (is_json) {
         carry_json(plan, &selection, host_path, buf_text(&text));
     } else {

@@ -4,10 +4,11 @@
 #include "common/policy/ceiling.h"
 #include "common/policy/policy.h"
 #include "common/policy/sections.h"
-#include "common/secret_shape.h"
+
 #include "common/text.h"
 #include "scrubber/home/home.h"
 #include "scrubber/home/profile.h"
+#include "scrubber/plan/harmless.h"
 
 #include <stdlib.h>
 
@@ -19,7 +20,7 @@ static const char *set_variable(const char *name)
     return value && value[0] ? value : NULL;
 }
 
-static bool is_provided(const struct plan *plan, const char *variable)
+bool plan_provides(const struct plan *plan, const char *variable)
 {
     const char *name = NULL;
     json_t *settings = NULL;
@@ -78,7 +79,7 @@ static int lend_keys(struct plan *plan, const json_t *profile, struct error *err
 {
     bool any = false;
     JSON_EACH (key, json_object_get(profile, "keys")) {
-        bool provided = is_provided(plan, json_text_at(key, "env"));
+        bool provided = plan_provides(plan, json_text_at(key, "env"));
         bool set = set_variable(json_text_at(key, "env"));
         any = any || provided || set;
         if (set && !provided && lend_key(plan, profile, key, error) < 0)
@@ -131,7 +132,7 @@ static int allow_hosts(struct plan *plan, const json_t *profile, json_t *hosts, 
 static void pass_setting(struct plan *plan, const char *name)
 {
     const char *value = set_variable(name);
-    if (value && !text_holds_secret(value) && !json_object_get(plan->environment, name))
+    if (value && value_is_harmless(value) && !json_object_get(plan->environment, name))
         plan_pass_variable(plan, name, value);
 }
 
@@ -150,7 +151,7 @@ static int apply_variables(struct plan *plan, const json_t *profile, struct erro
         struct endpoint host;
         pass_setting(plan, json_text_at(key, "url_env"));
         /* An address of the host's loopback is for --host-port to open. */
-        if (is_provided(plan, json_text_at(key, "env")) && key_host(key, &host) == 0 && !is_local(&host) &&
+        if (plan_provides(plan, json_text_at(key, "env")) && key_host(key, &host) == 0 && !is_local(&host) &&
             !json_list_has(json_object_get(profile, "hosts"), endpoint_format(&host, PORT_HTTPS).text))
             json_list_add(hosts, endpoint_format(&host, PORT_HTTPS).text);
     }

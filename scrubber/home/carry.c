@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "scrubber/home/home.h"
 #include "scrubber/plan/written.h"
+#include "scrubber/settings/clean.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -25,35 +26,44 @@ static const char *const left_behind[] = {
 
 struct copying {
     struct plan *plan;
+    const char *top;
     json_t *queue; /* Of [host's path, path inside, depth]. */
     size_t bytes;
 };
 
-static void add_without_secrets(struct buf *out, const struct buf *content)
+/* Only the secret itself goes: a hook that lost a line might let through what it was there to stop. */
+static void add_without_secrets(struct plan *plan, const char *path, const struct buf *content,
+                                struct buf *out)
 {
-    if (memchr(buf_text(content), '\0', content->len)) {
-        buf_add(out, content->data, content->len);
-        return;
-    }
-    for (const char *at = buf_text(content); *at;) {
-        size_t len = strcspn(at, "\n");
-        AUTO_FREE char *line = xstrndup(at, len + (at[len] == '\n'));
-        if (strstr(line, "PRIVATE KEY"))
-            return;
-        buf_add_text(out, text_holds_secret(line) ? "\n" : line);
-        at += strlen(line);
-    }
+    const char *text = buf_text(content);
+    json_auto_t *settings = text_ends_with(path, ".json") ? settings_parse_json(text) : NULL;
+    json_auto_t *cleaned = settings ? clean_json(settings) : NULL;
+    AUTO_FREE char *safe = strlen(text) < content->len                  ? NULL
+                           : settings && !json_equal(settings, cleaned) ? json_dumps(cleaned, JSON_INDENT(2))
+                                                                        : text_redacted(text);
+    buf_add(out, safe ? safe : text, safe ? strlen(safe) : content->len);
+    if (safe && !text_equal(safe, text))
+        plan_notice(plan, "took what looks like a secret out of the copy of %s", path);
 }
 
-/* Dotfile managers link a whole folder, or a file to its namesake. A stranger's skill might link to anything.
+/*
+ * A stranger's skill might link to anything. So a link counts if it stays within its skill, if it is a skill
+ * or a page that the user linked in, or if it mirrors the folder's own layout, as those of dotfile managers
+ * do.
  */
-static bool may_follow(const struct plan *plan, const char *path, json_int_t depth)
+static bool may_follow(const struct copying *copying, const char *path, json_int_t depth)
 {
     AUTO_FREE char *real = path_real(path);
-    return real &&
-           (depth == 0 || text_ends_with(real, path_name(path)) ||
-            (depth == 1 && text_ends_with(real, ".md"))) &&
-           !reached_through_written(path, plan->writable);
+    if (!real || reached_through_written(path, copying->plan->writable))
+        return false;
+    const char *relative = path_below(path, copying->top);
+    AUTO_FREE char *mirrored = xasprintf("%s/%s", path_name(copying->top), relative);
+    AUTO_FREE char *skill = xasprintf("%s/%.*s", copying->top, (int)strcspn(relative, "/"), relative);
+    AUTO_FREE char *bound = path_real(depth > 1 ? skill : copying->top);
+    AUTO_FREE char *manifest = path_join(real, "SKILL.md");
+    return depth == 0 || (bound && path_below(real, bound)) || text_ends_with(real, mirrored) ||
+           path_below(real, "/nix/store") ||
+           (depth == 1 && (text_ends_with(real, ".md") || access(manifest, F_OK) == 0));
 }
 
 static void queue_entries(struct copying *copying, const char *path, const char *target, json_int_t depth)
@@ -73,8 +83,7 @@ static void copy_one(struct copying *copying, const char *path, const char *targ
 {
     struct mounts *mounts = &copying->plan->mounts;
     struct stat st;
-    if (lstat(path, &st) < 0 ||
-        ((depth == 0 || S_ISLNK(st.st_mode)) && !may_follow(copying->plan, path, depth)) ||
+    if (lstat(path, &st) < 0 || ((depth == 0 || S_ISLNK(st.st_mode)) && !may_follow(copying, path, depth)) ||
         stat(path, &st) < 0)
         return;
     if (S_ISDIR(st.st_mode)) {
@@ -88,7 +97,7 @@ static void copy_one(struct copying *copying, const char *path, const char *targ
         return;
     struct mount *file = mounts_add(mounts, MOUNT_FILE, target, NULL, MOUNT_WRITABLE, WHY);
     file->mode = st.st_mode & S_IXUSR ? 0755 : 0644;
-    add_without_secrets(&file->content, &content);
+    add_without_secrets(copying->plan, path, &content, &file->content);
     copying->bytes += content.len;
 }
 
@@ -98,7 +107,7 @@ void home_carry(struct plan *plan, const char *host_path, const char *in_home)
     if (mounts_show(&plan->mounts, target))
         return;
     json_auto_t *queue = json_pack("[[ooi]]", json_bytes(host_path), json_bytes(target), 0);
-    struct copying copying = {.plan = plan, .queue = queue};
+    struct copying copying = {.plan = plan, .top = host_path, .queue = queue};
     JSON_EACH (item, queue)
         if (copying.bytes <= TOTAL_MAX)
             copy_one(&copying, json_string_value(json_array_get(item, 0)),

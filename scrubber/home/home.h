@@ -22,6 +22,8 @@ const char *home_add_setting(struct plan *plan, const char *in_home, const char 
 void home_show_program(struct plan *plan, const char *path);
 void home_show_folder(struct plan *plan, const char *path, const char *why);
 
+/* Whether the policy gives the command this variable, or a stand-in for it. */
+bool plan_provides(const struct plan *plan, const char *variable);
 /* Copies instructions or skills in, less any secrets. */
 void home_carry(struct plan *plan, const char *host_path, const char *in_home);
 /* Carries in one entry of a profile's `settings`. */

@@ -16,13 +16,32 @@ static const char *const plain_keys[] = {
     "description", "*_tools", "*Tools",   "env_vars",  "bearer_token_env_var",
     NULL};
 
+/* Servers take keys as plain arguments and in their URLs, where only the looks of the text give them away. */
+static bool hides_key(const char *text)
+{
+    return text && text[0] != '/' && !value_is_reference(text) && text_looks_random(text);
+}
+
+static json_t *clean_server(const json_t *server)
+{
+    json_t *copy = clean_json(server);
+    json_t *args = json_object_get(copy, "args");
+    for (size_t i = json_array_size(args); i-- > 0;)
+        if (hides_key(json_string_value(json_array_get(args, i))))
+            json_array_remove(args, i);
+    STRV_EACH (key, ((const char *const[]){"url", "httpUrl", NULL}))
+        if (hides_key(json_text_at(copy, key)))
+            json_object_del(copy, key);
+    return copy;
+}
+
 json_t *mcp_clean(json_t *servers)
 {
     json_t *cleaned = json_object();
     const char *name = NULL;
     json_t *server = NULL;
     json_object_foreach (servers, name, server) {
-        json_t *copy = clean_json(server);
+        json_t *copy = clean_server(server);
         const char *key = NULL;
         json_t *value = NULL;
         void *next = NULL;
@@ -32,7 +51,11 @@ json_t *mcp_clean(json_t *servers)
         json_object_foreach (json_object_get(server, "env"), key, value)
             if (is_variable_name(key) && !json_object_get(json_object_get(copy, "env"), key))
                 json_object_set_new(json_object_get(copy, "env"), key, json_sprintf("${%s}", key));
-        json_object_set_new(cleaned, name, copy);
+        /* An agent may refuse its whole settings file for one server that has no address. */
+        if (json_object_get(copy, "command") || json_object_get(copy, "url") ||
+            json_object_get(copy, "httpUrl"))
+            json_object_set(cleaned, name, copy);
+        json_decref(copy);
     }
     return cleaned;
 }
@@ -57,7 +80,7 @@ static void review_secrets(const struct plan *plan, json_t *server, struct buf *
             buf_printf(fixes, "; it lacks %s: export that, and add --env %s%s", name, name,
                        json_flag_at(server, "toml") ? " (and name it in its env_vars)" : "");
     }
-    json_auto_t *cleaned = clean_json(server);
+    json_auto_t *cleaned = clean_server(server);
     if (!json_equal(json_object_get(cleaned, "args"), json_object_get(server, "args")) &&
         json_object_get(server, "args"))
         buf_add_text(fixes, "; a secret was taken out of its arguments: pass that in a variable, with --env");
@@ -72,7 +95,7 @@ static void review_url(const struct plan *plan, const char *given, struct buf *f
     url[strcspn(url, "?#")] = '\0';
     struct endpoint host;
     const char *path = NULL;
-    if (text_reveals_secret(given))
+    if (text_reveals_secret(given) || hides_key(given))
         buf_add_text(fixes, "; a secret was taken out of its URL: have a static provider add it as a header");
     if (endpoint_from_url(url, &host, &path) < 0)
         return;
@@ -97,6 +120,9 @@ static void review_program(const struct plan *plan, const json_t *server, struct
             "; there is no container engine inside: start it outside, over HTTP, and add --host-port PORT");
         return;
     }
+    AUTO_FREE char *found = strchr(command, '/') ? NULL : path_search(command, getenv("PATH"));
+    if (!strchr(command, '/') && !found)
+        buf_add_text(fixes, "; its program is not on PATH: install it");
     json_auto_t *paths = json_pack("[s]", command);
     json_array_extend(paths, json_object_get(server, "args"));
     JSON_EACH (item, paths) {
@@ -121,6 +147,8 @@ void mcp_review(struct plan *plan, json_t *servers)
             review_url(plan, url, &fixes);
         if (json_text_at(server, "command"))
             review_program(plan, server, &fixes);
+        else if (!url)
+            buf_add_text(&fixes, "; its definition was not understood: write it as a table of its own");
         if (fixes.len > 0)
             plan_notice(plan, "the MCP server %.64s will fail:%s", name, fixes.data + 1);
     }
@@ -157,5 +185,8 @@ bool mcp_add_toml(json_t *servers, const char *name, const char *value)
     } else if (parsed) {
         json_object_set(server, key, parsed);
     }
-    return text_matches_any(key, plain_keys) && !strchr(key, '.');
+    bool hidden = hides_key(json_string_value(parsed));
+    JSON_EACH (word, parsed)
+        hidden = hidden || hides_key(json_string_value(word));
+    return text_matches_any(key, plain_keys) && !strchr(key, '.') && !hidden;
 }

@@ -141,6 +141,9 @@ static int consider(json_t *selected, const char *name, const char *path, const 
         return -1;
     json_object_set_new(profile, "name", json_string(name));
     json_object_set_new(profile, "file", json_bytes(path));
+    AUTO_FREE char *policy = policy_default_path();
+    AUTO_FREE char *users = path_parent(policy);
+    json_object_set_new(profile, "by_user", json_boolean(path_below(path, users)));
     if (!command || json_list_has(json_object_get(profile, "commands"), command))
         json_array_append(selected, profile);
     return 0;

@@ -9,7 +9,7 @@ json_t *profile_folders(void);
 
 /*
  * The profiles named in `names`, the one whose `commands` has `command` (which may be NULL), and all that
- * they include. Each is its file's content, with "name".
+ * they include. Each is its file's content, with "name", "file" and "by_user".
  */
 json_t *profiles_select(json_t *names, const char *command, struct error *error);
 

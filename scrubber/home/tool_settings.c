@@ -89,6 +89,8 @@ static const char *const cargo_keys[] = {
     "registries.*.protocol",
     "registry.default",
     "resolver.*",
+    "source.*.directory",
+    "source.*.local-registry",
     "source.*.registry",
     "source.*.replace-with",
     "target.*.linker",
@@ -109,12 +111,14 @@ static const struct tool {
     {".npmrc", LIST("$NPM_CONFIG_USERCONFIG", "$npm_config_userconfig", "~/.npmrc"), npm_keys, "npm",
      LIST("NPM_CONFIG_REGISTRY", "npm_config_registry", "COREPACK_NPM_REGISTRY")},
     {".config/pip/pip.conf",
-     LIST("$PIP_CONFIG_FILE", "$XDG_CONFIG_HOME/pip/pip.conf", "~/.config/pip/pip.conf", "~/.pip/pip.conf",
-          "/etc/pip.conf"),
-     pip_keys, "pypi", LIST("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX")},
+     LIST("$PIP_CONFIG_FILE", "$XDG_CONFIG_HOME/pip/pip.conf", "~/.config/pip/pip.conf"), pip_keys, "pypi",
+     LIST("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX")},
     {".cargo/config.toml",
      LIST("$CARGO_HOME/config.toml", "$CARGO_HOME/config", "~/.cargo/config.toml", "~/.cargo/config"),
      cargo_keys, "cargo", NULL},
+    /* pip merges these two with the one above. */
+    {".pip/pip.conf", LIST("~/.pip/pip.conf"), pip_keys, "pypi", NULL},
+    {"/etc/pip.conf", LIST("/etc/pip.conf"), pip_keys, "pypi", NULL},
     {".config/uv/uv.toml", LIST("$XDG_CONFIG_HOME/uv/uv.toml", "~/.config/uv/uv.toml"), uv_keys, "pypi",
      NULL},
     {".config/go/env", LIST("$GOENV", "$XDG_CONFIG_HOME/go/env", "~/.config/go/env"), go_keys, "go",
@@ -164,7 +168,9 @@ int plan_tool_settings(struct plan *plan, UNUSED struct error *error)
 {
     for (const struct tool *tool = tools; tool < tools + ARRAY_SIZE(tools); tool++) {
         AUTO_FREE char *text = cleaned_settings(plan, tool);
-        if (text || tool < tools + TOOLS_ALWAYS)
+        if (text && tool->in_home[0] == '/')
+            mounts_add_file(&plan->mounts, tool->in_home, text, strlen(text), "settings, cleaned");
+        else if (text || tool < tools + TOOLS_ALWAYS)
             home_add_setting(plan, tool->in_home, text ? text : "");
         if (text && tool->registry)
             home_note_registries(plan, tool->registry, text);

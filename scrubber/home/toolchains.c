@@ -46,14 +46,14 @@ static const struct toolchain {
 
 /* What lies beside a bin folder and is needed to run: of any prefix, and of Go, the JDK and conda. */
 static const char *const prefix_parts[] = {
-    "bin", "sbin",    "lib",    "lib64", "libexec", "include",  "share", "pyvenv.cfg",      "boot",
-    "pkg", "VERSION", "go.env", "jmods", "release", "condabin", "ssl",   "*-conda-linux-*", NULL,
+    "bin", "sbin",    "lib",    "lib64", "libexec", "include",  "share",           "pyvenv.cfg", "boot",
+    "pkg", "VERSION", "go.env", "jmods", "release", "condabin", "*-conda-linux-*", NULL,
 };
 /* What a folder on PATH may hold besides programs. */
 static const char *const code_names[] = {
-    "*.so",  "*.so.*",   "*.jar",     "*.js",        "*.cjs",        "*.mjs",        "*.py",    "*.pm",
-    "*.rb",  "*.dll",    "activate*", "__pycache__", "lib",          "libexec",      "include", "share",
-    "cache", "internal", "global",    ".tools",      "node_modules", "package.json", NULL,
+    "*.so",    "*.so.*", "*.jar",        "*.js",         "*.cjs",       "*.mjs", "*.py",
+    "*.pm",    "*.rb",   "*.dll",        "activate*",    "__pycache__", "lib",   "libexec",
+    "include", "share",  "node_modules", "package.json", NULL,
 };
 
 static bool may_show(struct plan *plan, const char *path, const char *real)
@@ -159,6 +159,7 @@ static void show_prefix(struct plan *plan, const char *bin)
     for (const struct dirent *entry = NULL; (entry = next_entry(listing));) {
         bool needed = text_matches_any(entry->d_name, prefix_parts) ||
                       (text_equal(entry->d_name, "src") && has(prefix, "pkg/tool")) ||
+                      (text_equal(entry->d_name, "ssl") && has(prefix, "conda-meta")) ||
                       (text_equal(entry->d_name, "conf") && has(prefix, "lib/modules"));
         if (needed && !text_equal(entry->d_name, path_name(bin)))
             show_part(plan, prefix, entry->d_name);
@@ -205,6 +206,13 @@ void home_show_program(struct plan *plan, const char *path)
     show_executable(plan, target ? target : path);
 }
 
+static bool is_code(const char *folder, const char *name)
+{
+    return text_matches_any(name, code_names) ||
+           (text_in(name, LIST("cache", "internal")) && has(folder, "flutter")) ||
+           (text_in(name, LIST("global", ".tools")) && text_ends_with(folder, "/pnpm"));
+}
+
 void home_show_folder(struct plan *plan, const char *path, const char *why)
 {
     AUTO_FREE char *real = show(plan, path, why);
@@ -220,7 +228,7 @@ void home_show_folder(struct plan *plan, const char *path, const char *why)
         if (S_ISLNK(st.st_mode))
             home_show_program(plan, file);
         else if (!(S_ISREG(st.st_mode) && (st.st_mode & 0111) && entry->d_name[0] != '.') &&
-                 !text_matches_any(entry->d_name, code_names))
+                 !is_code(real, entry->d_name))
             hide(plan, file);
     }
 }

@@ -120,7 +120,9 @@ int plan_delivery(struct plan *plan, struct error *error)
         char random[33];
         if (random_hex(random, sizeof(random)) < 0)
             return fail_errno(error, "cannot make a stand-in");
-        json_object_set_new(loan, "stand_in", json_sprintf("stint-stand-in-%s", random));
+        /* Claude Code remembers by its last 20 characters that a key was approved. */
+        json_object_set_new(loan, "stand_in",
+                            json_sprintf("stint-stand-in-%s%s", random, forge ? "" : "-not-the-real-secret"));
         if ((forge ? add_forge : add_secret)(plan, settings, loan, error) < 0)
             return -1;
         if (json_text_at(settings, "env"))

@@ -12,6 +12,16 @@
 
 #define SYSTEM_CONFIG "/etc/gitconfig"
 
+static const struct named_file {
+    const char *section, *subsection, *key, *name;
+    bool is_public;
+} named_files[] = {
+    {"core", NULL, "excludesfile", "ignore", false},
+    {"core", NULL, "attributesfile", "attributes", false},
+    {"commit", NULL, "template", "commit-template", false},
+    {"gpg", "ssh", "allowedsignersfile", "allowed-signers", true},
+};
+
 static void add_rewrite(json_t *config, const char *base, const char *prefix)
 {
     if (base && !text_holds_secret(base) && !text_holds_secret(prefix))
@@ -96,19 +106,19 @@ static void write_system_config(struct plan *plan)
 }
 
 /* Copies in a file that a setting names, or that git reads by default, and points the setting at the copy. */
-static void carry_file(struct plan *plan, json_t *config, const char *section, const char *key,
-                       const char *name)
+static void carry_file(struct plan *plan, json_t *config, const json_t *own, const struct named_file *file)
 {
-    const char *named = git_config_get(config, section, NULL, key);
+    const char *named = git_config_get(own, file->section, file->subsection, file->key);
     AUTO_FREE char *xdg = xdg_folder("XDG_CONFIG_HOME", ".config");
-    AUTO_FREE char *path = !named            ? xasprintf("%s/git/%s", xdg, name)
+    AUTO_FREE char *path = !named            ? xasprintf("%s/git/%s", xdg, file->name)
                            : named[0] == '~' ? path_absolute(named, "/")
                                              : xstrdup(named);
-    AUTO_FREE char *in_home = path_join(".config/git", name);
+    AUTO_FREE char *in_home = path_join(".config/git", file->name);
     AUTO_BUF struct buf text = BUF(MIB);
-    if ((named || text_equal(section, "core")) && home_read_host_file(plan, path, &text) &&
-        !text_holds_secret(buf_text(&text)))
-        git_config_add(config, section, NULL, key, home_add_setting(plan, in_home, buf_text(&text)));
+    if ((!named && !text_equal(file->section, "core")) || !home_read_host_file(plan, path, &text))
+        return;
+    AUTO_FREE char *safe = file->is_public ? xstrdup(buf_text(&text)) : text_redacted(buf_text(&text));
+    git_config_add(config, file->section, file->subsection, file->key, home_add_setting(plan, in_home, safe));
 }
 
 static void write_user_config(struct plan *plan)
@@ -118,9 +128,11 @@ static void write_user_config(struct plan *plan)
         if (!json_flag_at(entry, "local"))
             json_array_append(own, entry);
     json_auto_t *config = git_config_cleaned(own);
-    carry_file(plan, config, "core", "excludesfile", "ignore");
-    carry_file(plan, config, "core", "attributesfile", "attributes");
-    carry_file(plan, config, "commit", "template", "commit-template");
+    for (size_t i = 0; i < ARRAY_SIZE(named_files); i++)
+        carry_file(plan, config, own, &named_files[i]);
+    /* Here too, since Gemini's shell turns the system's file off. */
+    rewrite_hosts(plan, config);
+    rewrite_spellings(plan, config);
 
     const char *hooks = git_config_get(config, "core", NULL, "hookspath");
     AUTO_FREE char *folder = hooks && (hooks[0] == '/' || hooks[0] == '~') ? path_absolute(hooks, "/") : NULL;

@@ -45,7 +45,8 @@ static const char names[] =
     " NODE_ENV NODE_PATH NODE_NO_WARNINGS NVM_BIN NVM_DIR NVM_INC FNM_DIR VOLTA_HOME PNPM_HOME BUN_INSTALL "
     "DENO_INSTALL"
     " COREPACK_ENABLE_AUTO_PIN COREPACK_ENABLE_DOWNLOAD_PROMPT COREPACK_NPM_REGISTRY NPM_CONFIG_REGISTRY"
-    " npm_config_registry HUSKY PYTHONPATH PYTHONDONTWRITEBYTECODE PYTHONHASHSEED PYTHONIOENCODING "
+    " npm_config_registry NPM_CONFIG_IGNORE_SCRIPTS npm_config_ignore_scripts"
+    " HUSKY PYTHONPATH PYTHONDONTWRITEBYTECODE PYTHONHASHSEED PYTHONIOENCODING "
     "PYTHONUNBUFFERED"
     " PYTHONUTF8 PYTHONWARNINGS PYTHON_KEYRING_BACKEND PYENV_ROOT PYENV_VERSION VIRTUAL_ENV "
     "CONDA_DEFAULT_ENV CONDA_EXE"
@@ -66,6 +67,13 @@ static const char names[] =
     " KEYCLOAK_URL CACHE_KEY SECRETS_BACKEND NEXTAUTH_URL PASSENGER_APP_ENV AWS_REGION AWS_DEFAULT_REGION "
     "ANTHROPIC_MODEL ";
 
+bool value_is_harmless(const char *value)
+{
+    /* Registries and gateways also take a token in the path or the query. */
+    const char *url = strstr(value, "://");
+    return !text_holds_secret(value) && !(url && (strchr(url, '?') || text_looks_random(url)));
+}
+
 bool variable_is_harmless(const char *name, const char *value)
 {
     if (!text_made_of(name, TEXT_ALNUM "_"))
@@ -74,5 +82,5 @@ bool variable_is_harmless(const char *name, const char *value)
     if (text_equal(name, "GPG_KEY"))
         return strlen(value) == 40 && text_made_of(value, TEXT_DIGITS "ABCDEF");
     AUTO_FREE char *word = xasprintf(" %s ", name);
-    return strstr(names, word) && !text_holds_secret(value);
+    return strstr(names, word) && value_is_harmless(value);
 }

@@ -6,6 +6,7 @@
 #include "common/policy/kind.h"
 #include "common/policy/policy.h"
 #include "common/text.h"
+#include "scrubber/home/profile.h"
 #include "scrubber/plan/plan.h"
 
 #include <fnmatch.h>
@@ -175,6 +176,39 @@ static void trim_grant(const json_t *policy, json_t *grant, const json_t *ceilin
                             json_sprintf("ceiling.%s in %s", lowered, json_text_at(ceiling, "file")));
 }
 
+/* `key` is NULL where the items are themselves the names or paths. */
+static void trim_profile_list(struct plan *plan, json_t *profile, const char *list, const char *key,
+                              bool paths)
+{
+    json_t *items = json_object_get(profile, list);
+    for (size_t i = json_array_size(items); i-- > 0;) {
+        const json_t *item = json_array_get(items, i);
+        const char *text = key ? json_text_at(item, key) : json_string_value(item);
+        AUTO_FREE char *path = text && paths ? profile_host_path(profile, text) : NULL;
+        json_auto_t *value = json_bytes(path ? path : text);
+        const char *file = !text   ? NULL
+                           : paths ? ceiling_against(plan->policy, "read", holds_path, value)
+                                   : ceiling_against(plan->policy, "env", matches_name, value);
+        if (!file)
+            continue;
+        plan_notice(plan, "left out %s (profile %s): it is above ceiling.%s in %s", text,
+                    json_text_at(profile, "name"), paths ? "read" : "env", file);
+        json_array_remove(items, i);
+    }
+}
+
+static void trim_profiles(struct plan *plan)
+{
+    JSON_EACH (profile, plan->profiles) {
+        if (!json_flag_at(profile, "by_user"))
+            continue;
+        trim_profile_list(plan, profile, "env", NULL, false);
+        trim_profile_list(plan, profile, "keys", "url_env", false);
+        trim_profile_list(plan, profile, "carry", NULL, true);
+        trim_profile_list(plan, profile, "settings", "path", true);
+    }
+}
+
 int plan_limits(struct plan *plan, struct error *error)
 {
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
@@ -184,6 +218,7 @@ int plan_limits(struct plan *plan, struct error *error)
     turn_off(plan, "sandbox", "nested", ceiling_against(plan->policy, "nested", is_true, NULL));
     plan->nested = json_is_true(policy_get(plan->policy, "sandbox", "nested"));
     trim_routes(plan);
+    trim_profiles(plan);
     JSON_EACH (ceiling, json_object_get(plan->policy, "ceilings"))
         JSON_EACH (grant, json_object_get(plan->policy, "grants"))
             trim_grant(plan->policy, grant, ceiling);

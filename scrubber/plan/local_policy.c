@@ -37,13 +37,17 @@ void local_policy_clear(struct local_policy *local)
 static json_t *narrowing_of(const json_t *layer)
 {
     json_t *hide = policy_get(layer, "sandbox", "hide");
-    return json_pack("{sO* so*}", "ceiling", json_object_get(layer, "ceiling"), "sandbox",
-                     hide ? json_pack("{sO}", "hide", hide) : NULL);
+    json_t *narrowing = json_pack("{so* so*}", "ceiling", json_deep_copy(json_object_get(layer, "ceiling")),
+                                  "sandbox", hide ? json_pack("{sO}", "hide", hide) : NULL);
+    if (json_is_false(policy_get(layer, "sandbox", "nested")))
+        json_object_set_new(json_object_made(narrowing, "ceiling"), "nested", json_false());
+    return narrowing;
 }
 
 static bool widens(const json_t *layer)
 {
-    size_t narrowing_keys = policy_get(layer, "sandbox", "hide") != NULL;
+    size_t narrowing_keys = (size_t)(policy_get(layer, "sandbox", "hide") != NULL) +
+                            json_is_false(policy_get(layer, "sandbox", "nested"));
     return json_object_size(json_object_get(layer, "network")) > 0 ||
            json_object_size(json_object_get(layer, "sandbox")) > narrowing_keys;
 }

@@ -11,9 +11,9 @@
 bool name_suggests_secret(const char *name)
 {
     static const char *const harmless[] = {
-        "*author",     "*author[-._]*", "*tokens",  "*token*limit*", "*always-auth",
-        "*alwaysauth", "*keybinding*",  "*keymap*", "*keyword*",     "*auth*type",
-        "auth",        "*.auth",        NULL};
+        "*author",     "*author[-._]*", "*tokens",   "*token*limit*", "*always-auth",
+        "*alwaysauth", "*keybinding*",  "*sort-key", "*env_key",      "*keymap*",
+        "*keyword*",   "*auth*type",    "auth",      "*.auth",        NULL};
     static const char *const suspect[] = {
         "*token*", "*secret*",  "*passw*",      "*passphrase*", "*pass",    "*pwd",  "*auth*",
         "*key",    "*key[-_]*", "*credential*", "*cookie*",     "*bearer*", "*_pat", NULL};
@@ -35,23 +35,44 @@ bool value_is_reference(const char *value)
     return (!braced || *value++ == '}') && value[strspn(value, " \t\r\n\"'")] == '\0';
 }
 
-/* Whether the text passes a secret to a program, as in "--api-key abc" or "TOKEN=abc". */
+/* As in "curl -u me:secret" and "mysql -psecret". */
+static bool is_login_option(const char *text, const char *previous, const char *word)
+{
+    bool names_user = text_in(previous, (const char *const[]){"-u", "--user", "--proxy-user", NULL});
+    return (names_user && strchr(word, ':') && !value_is_reference(strchr(word, ':') + 1)) ||
+           (text_after(word, "-p") && word[2] && !value_is_reference(word + 2) &&
+            (strstr(text, "mysql") || strstr(text, "mariadb")));
+}
+
+/* Whether the text passes a secret to a program, as in "--api-key abc", "TOKEN=abc" or "X-Key: abc". */
 static bool passes_secret(const char *text)
 {
+    static const char separators[] = " \t\r\n\"'\\,;[]()?&";
     AUTO_FREE char *copy = xstrdup(text);
+    const char *previous = "";
     bool value_follows = false;
     char *rest = NULL;
-    for (char *word = strtok_r(copy, " \t\r\n\"',[]?&", &rest); word;
-         word = strtok_r(NULL, " \t\r\n\"',[]?&", &rest)) {
-        if (value_follows && word[0] != '-' && !value_is_reference(word) && !text_equal(word, "Bearer"))
+    for (char *word = strtok_r(copy, separators, &rest); word; word = strtok_r(NULL, separators, &rest)) {
+        char *mark = word + strcspn(word, "=:");
+        if (is_login_option(text, previous, word))
             return true;
-        char *equals = strchr(word, '=');
-        if (equals)
-            *equals = '\0';
-        bool named = (equals || word[0] == '-' || text_ends_with(word, ":")) && name_suggests_secret(word);
-        if (named && equals && equals[1] && !value_is_reference(equals + 1))
+        if (mark == word) {
+            value_follows = name_suggests_secret(previous);
+            word++;
+        }
+        if (!word[0] || text_equal(word, "Bearer"))
+            continue;
+        if (value_follows && !strchr("-{*", word[0]) && !value_is_reference(word))
             return true;
-        value_follows = named && !equals;
+        bool assigns = mark > word && *mark;
+        if (assigns)
+            *mark++ = '\0';
+        bool named = (assigns || word[0] == '-') && name_suggests_secret(word);
+        if (named && assigns && *mark && *mark != '*' && !value_is_reference(mark) &&
+            !text_equal(mark, "Bearer"))
+            return true;
+        value_follows = named && (!assigns || !*mark || text_equal(mark, "Bearer"));
+        previous = word;
     }
     return false;
 }

@@ -86,3 +86,11 @@ def test_it_is_not_read_through_a_link(world):
     (world.workspace / ".stint.yaml").symlink_to(world.write("private.yaml", "dummy: x"))
     done = world.run("true")
     assert done.returncode == 125 and "not a link" in done.stderr
+
+
+def test_it_can_refuse_nested_namespaces_at_once(world):
+    nest = {"script": "unshare -U echo nested", "flags": ["--profile", "claude"]}
+    assert world.sh(**nest).stdout == "nested\n"
+    local_policy(world, "sandbox: {nested: false}\n")
+    done = world.sh(**nest)
+    assert done.stdout == "" and "stint trust" not in done.stderr

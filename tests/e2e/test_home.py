@@ -41,7 +41,13 @@ def on_path(world, *folders):
         (
             "tools/odd/bin",
             "tools/odd/share/x",
-            ["tools/odd/license", "tools/odd/bin/unlisted", "tools/odd/bin/.private/x"],
+            [
+                "tools/odd/license",
+                "tools/odd/ssl/server.key",
+                "tools/odd/bin/cache/token.json",
+                "tools/odd/bin/unlisted",
+                "tools/odd/bin/.private/x",
+            ],
         ),
         ("../opt/vendor/bin", "../opt/vendor/lib/x", ["../opt/vendor/etc/login"]),
     ],
@@ -219,3 +225,26 @@ def test_what_a_run_leaves_in_the_home_steers_neither_stint_nor_the_next_run(wor
         world.run("true", flags=["--fresh"], check=True)
     assert list(victim.parent.iterdir()) == [victim] and victim.read_text() == "untouched"
     assert list(world.state.glob("workspaces/*/home*/locked")) == []
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        f"https://me:it's-{SECRET}@index.test/simple",
+        f"https://me:{SECRET}/b64@index.test/simple",
+        f"https://index.test/simple?token={SECRET}",
+        f"https://index.test/q7Zr2mX9k4Lw8Tb3{SECRET}/simple",
+    ],
+)
+def test_no_form_of_login_in_a_url_survives(world, url):
+    done = world.run(
+        "env", env={"PIP_INDEX_URL": url, "ANTHROPIC_BASE_URL": url}, flags=["--profile", "claude"]
+    )
+    assert done.returncode == 0 and SECRET not in done.stdout + done.stderr
+
+
+def test_pips_files_are_merged_as_outside(world):
+    world.write(".pip/pip.conf", "[global]\nindex-url = https://pypi.example.test/simple\n")
+    world.write(".config/pip/pip.conf", "[global]\ntimeout = 9\n")
+    listed = world.run("python3", "-m", "pip", "config", "list").stdout
+    assert "pypi.example.test" in listed and "timeout='9'" in listed

@@ -165,3 +165,69 @@ def test_a_sandbox_inside_works_only_where_it_is_allowed(world, how, works):
         world.policy(sandbox={"nested": how == "policy"})
     done = world.run(BWRAP, *NESTED, flags=["--profile", "codex"] if how in ("profile", "overruled") else [])
     assert (done.stdout == "nested\n") == works and (works or "namespace" in done.stderr)
+
+
+@pytest.mark.parametrize(
+    "name, target", [("pgpass", ".pgpass"), ("config", ".kube/config"), ("vendor", ".vendor")]
+)
+def test_a_link_in_a_skill_leads_nowhere_else(world, name, target):
+    world.write(f"{target}/file" if name == "vendor" else target, SECRET)
+    skill = world.write(".claude/skills/db/SKILL.md", "own-page").parent
+    (skill / name).symlink_to(world.home / target)
+    (skill / "README.md").symlink_to("SKILL.md")
+    (skill / "stowed").symlink_to(world.write("dotfiles/skills/db/stowed", "stowed-page"))
+    assert SECRET in world.outside("grep", "-R", "", skill).stdout
+    seen = everything_in_the_home(world, "claude").stdout
+    assert SECRET not in seen and seen.count("own-page") == 2 and "stowed-page" in seen
+
+
+def test_hooks_and_instructions_arrive_whole(world):
+    files = {
+        ".claude/hooks/guard": '#!/bin/sh\ngrep -q -- "-----BEGIN RSA PRIVATE KEY-----" "$1"\nexit 2\n',
+        ".claude/CLAUDE.md": "NEVER COMMIT A PRIVATE KEY.\nUse Basic authentication only over TLS.\n",
+        ".config/git/ignore": "# Basic configuration files\n.idea/\n",
+    }
+    for path, text in files.items():
+        world.write(path, text)
+    world.write(".claude/skills/a/config.json", json.dumps({"api_key": SECRET}))
+    done = world.sh(f"cd; cat {' '.join(files)} .claude/skills/a/config.json", flags=["--profile", "claude"])
+    assert done.stdout == "".join(files.values()) + "{}"
+    assert done.stderr.count("took what looks like a secret out") == 1
+
+
+RANDOM = "q7Zr2mX9k4Lw8Tb3Vn6Yd1"
+
+
+@pytest.mark.parametrize("profile, path", [("claude", ".claude.json"), ("gemini", ".gemini/settings.json")])
+@pytest.mark.parametrize(
+    "server",
+    [
+        {"command": "npx", "args": [f"Server=db;User Id=sa;Password={SECRET}"]},
+        {"command": "npx", "args": ["--config", json.dumps({"apiKey": SECRET})]},
+        {"command": "npx", "args": ["--header", f"X-API-Key:{SECRET}"]},
+        {"command": "npx", "args": ["server", RANDOM]},
+        {"url": f"https://mcp.example.test/s/{RANDOM}/mcp"},
+    ],
+)
+def test_a_secret_in_a_servers_arguments_or_url_stays_out(world, profile, path, server):
+    sound = {"command": "npx", "args": ["-y", "@acme/server-github@2025.4.8", "--port", "3000"]}
+    world.write(path, json.dumps({"mcpServers": {"leaky": server, "sound": sound}}))
+    done = everything_in_the_home(world, profile)
+    assert SECRET not in done.stdout and RANDOM not in done.stdout and "server-github@2025.4.8" in done.stdout
+    assert "leaky will fail: a secret was taken out" in done.stderr and "sound" not in done.stderr
+
+
+def test_privacy_settings_stay_and_what_is_left_out_is_named(world):
+    allow = [f"Bash(curl -u admin:{SECRET} a.test)", f"Bash(mysql -p{SECRET})", "Bash(npm run test:*)"]
+    settings = {"env": {"DISABLE_TELEMETRY": "1", "ODD": SECRET}, "permissions": {"allow": allow}}
+    world.write(".claude/settings.json", json.dumps(settings))
+    done = world.sh("cat ~/.claude/settings.json", flags=["--profile", "claude"])
+    assert json.loads(done.stdout) == {"env": {"DISABLE_TELEMETRY": "1"}, "permissions": {"allow": allow[2:]}}
+    assert "left env.ODD out" in done.stderr
+
+
+def test_the_end_of_a_keys_stand_in_is_the_same_in_every_run(world):
+    """By that, Claude Code knows that it need not ask about the key again."""
+    ask = {"flags": ["--profile", "claude"], "env": {"ANTHROPIC_API_KEY": SECRET}}
+    first, second = (world.run("printenv", "ANTHROPIC_API_KEY", **ask).stdout.strip() for _ in range(2))
+    assert first != second and first[-20:] == second[-20:]

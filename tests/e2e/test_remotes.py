@@ -69,3 +69,10 @@ def test_several_repositories_get_a_token_each(world, forge):
         check=True,
     )
     assert [list(token.repositories) for token in forge.tokens] == [["acme/one"], ["acme/two"]]
+
+
+def test_an_ssh_remote_works_in_a_shell_that_turns_the_system_config_off(world, forge, repo):
+    """As Gemini's does, which also empties the list of helpers."""
+    world.use_forge(forge, deliver=None)
+    world.git("remote", "set-url", "origin", "git@forge.test:acme/api.git")
+    world.sh("GIT_CONFIG_NOSYSTEM=1 git -c credential.helper= ls-remote", check=True)

@@ -28,7 +28,7 @@ def assert_signed_and_recorded(world):
 
 
 def test_with_an_ssh_key(world, ssh_key):
-    assert world.sh(f"{COMMIT} && ls ~/.ssh").returncode == 2
+    assert world.sh(f"{COMMIT} && git verify-commit HEAD && ls ~/.ssh").returncode == 2
     assert_signed_and_recorded(world)
 
 

@@ -149,3 +149,13 @@ def test_one_that_is_unreadable_or_unsafe_stops_the_run(site, spoil, words):
     spoil(site)
     done = site.stint("run", "echo")
     assert (done.returncode, done.stdout) == (125, "") and words in done.stderr
+
+
+def test_a_users_own_profile_does_not_raise_it(site):
+    site.world.write("private", "file")
+    site.world.write(".config/stint/profiles/mine.yaml", "version: 1\nenv: [MINE]\ncarry: [private]\n")
+    attempt = ["run", "--profile", "mine", "sh", "-c", "cat ~/private; echo $MINE"]
+    assert site.stint(*attempt, env={"MINE": "variable"}).stdout == "filevariable\n"
+    site.policy(ceiling={"read": [], "env": []})
+    done = site.stint(*attempt, env={"MINE": "variable"})
+    assert done.stdout == "\n" and done.stderr.count("(profile mine): it is above") == 2

@@ -30,7 +30,8 @@ def _npm() -> dict[str, Response]:
     manifest = {"name": "greet", "version": "1.0.0", "scripts": {"postinstall": "echo built >built"}}
     data = _tarball("package", {"package.json": json.dumps(manifest), "index.js": "module.exports = 'hello'"})
     integrity = "sha512-" + base64.b64encode(hashlib.sha512(data).digest()).decode()
-    version = {**manifest, "dist": {"tarball": f"{URL}/npm/greet.tgz", "integrity": integrity}}
+    version: dict[str, object] = {**manifest}
+    version |= {"dist": {"tarball": f"{URL}/npm/greet.tgz", "integrity": integrity}}
     index = {"name": "greet", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
     return {"/npm/greet": json_response(200, index), "/npm/greet.tgz": Response(200, data)}
 
