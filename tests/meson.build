@@ -6,4 +6,5 @@ foreach name : ['clean', 'git_config', 'repo', 'text']
   test(name, executable('test_' + name, 'unit' / 'test_' + name + '.c', dependencies: [unit, scrubber]))
 endforeach
 subdir('unit/gateway')
+subdir('unit/workspace')
 subdir('unit/providers')
