@@ -20,10 +20,13 @@ def run(world: World, forge: Forge) -> None:
         # A secret by name, so that the index has to be read.
         fill(folder, {".env": "NAME=value\n"})
     stint = [str(BIN / "stint"), "run", "--", "/bin/true"]
-    medians = interleaved({
-        "stint run, 1 file": Command(stint, small, world.env),
-        "stint run, 100,000 files": Command(stint, large, world.env),
-        "git status": Command(["git", "status"], large, world.env),
-    }, rounds=20)
+    medians = interleaved(
+        {
+            "stint run, 1 file": Command(stint, small, world.env),
+            "stint run, 100,000 files": Command(stint, large, world.env),
+            "git status": Command(["git", "status"], large, world.env),
+        },
+        rounds=20,
+    )
     added = medians["stint run, 100,000 files"] - medians["stint run, 1 file"]
     verdict(f"{added:.0f} ms added / git status", added / medians["git status"], bar=1)

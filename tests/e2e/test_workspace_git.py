@@ -8,8 +8,14 @@ import pytest
 from harness import wait_until
 from harness.checkouts import SECRET, fill, keeper_of, kill_run, make_repo, quarantined, settle
 
-STATE = "git symbolic-ref -q HEAD; git rev-parse HEAD; git ls-files -s; git for-each-ref; git stash list; git --no-optional-locks status --short"
-DIVERGE = "git checkout -qb side && echo side > README && git commit -qam side && git checkout -q main && echo main > README && git commit -qam main"
+STATE = (
+    "git symbolic-ref -q HEAD; git rev-parse HEAD; git ls-files -s; git for-each-ref; git stash list; git"
+    " --no-optional-locks status --short"
+)
+DIVERGE = (
+    "git checkout -qb side && echo side > README && git commit -qam side && git checkout -q main && echo main"
+    " > README && git commit -qam main"
+)
 STEPS = [
     "echo two > README && git commit -qam two",
     "git checkout -qb topic && echo new > new && git add new",
@@ -58,7 +64,10 @@ def test_a_sha256_repository_and_a_sparse_index_are_carried(world):
 def test_a_conflict_met_on_one_side_is_finished_on_the_other(world, command, begins_inside):
     make_repo(world)
     outside(world, DIVERGE)
-    steps = [f"! git {command} side", f"echo both > README && git add README && GIT_EDITOR=true git {command} --continue"]
+    steps = [
+        f"! git {command} side",
+        f"echo both > README && git add README && GIT_EDITOR=true git {command} --continue",
+    ]
     for number, step in enumerate(steps):
         if begins_inside == (number == 0):
             world.sh(step, check=True)
@@ -124,7 +133,10 @@ def test_nothing_is_lost_to_sigkill_even_with_the_keeper_behind(world):
     session = world.session()
     keeper = keeper_of(session)
     os.kill(keeper, signal.SIGSTOP)
-    session.sh("git checkout -qb topic && echo two > README && git commit -qam two && touch new && git add new", check=True)
+    session.sh(
+        "git checkout -qb topic && echo two > README && git commit -qam two && touch new && git add new",
+        check=True,
+    )
     assert world.git("log", "-1", "--format=%s", "topic") == "two"
     session.process.kill()
     session.process.wait()
@@ -164,12 +176,24 @@ def test_the_git_folder_inside_holds_no_login(world):
     make_repo(world)
     included = world.write(world.workspace / ".git/ci.config", f"[http]\n\textraheader = {SECRET}\n")
     for key, value in {
-        "remote.mirror.url": f"https://me:{SECRET}@example.test/a.git", "http.https://example.test/.extraheader": f"AUTHORIZATION: {SECRET}",
-        f"url.https://{SECRET}@example.test/.insteadOf": "x:", "core.sshCommand": f"ssh -i {SECRET}", "credential.helper": f"!echo {SECRET}",
-        "include.path": included, "sometool.login": SECRET, "pull.ff": "only",
+        "remote.mirror.url": f"https://me:{SECRET}@example.test/a.git",
+        "http.https://example.test/.extraheader": f"AUTHORIZATION: {SECRET}",
+        f"url.https://{SECRET}@example.test/.insteadOf": "x:",
+        "core.sshCommand": f"ssh -i {SECRET}",
+        "credential.helper": f"!echo {SECRET}",
+        "include.path": included,
+        "sometool.login": SECRET,
+        "pull.ff": "only",
     }.items():
         world.git("config", key, value)
-    world.git("commit", "-q", "--allow-empty", "-m", "x", env={"GIT_REFLOG_ACTION": f"pull https://me:{SECRET}@example.test/a"})
+    world.git(
+        "commit",
+        "-q",
+        "--allow-empty",
+        "-m",
+        "x",
+        env={"GIT_REFLOG_ACTION": f"pull https://me:{SECRET}@example.test/a"},
+    )
     fill(world.workspace, {".git/FETCH_HEAD": SECRET})
     search = f"grep -rl {SECRET} .git; git config -l | grep -e {SECRET} -e include"
     assert len(outside(world, search).splitlines()) > 8
@@ -177,7 +201,10 @@ def test_the_git_folder_inside_holds_no_login(world):
     world.git("config", "remote.later.url", f"https://me:{SECRET}@example.test/b.git")
     settle(session)
     assert session.sh(search).stdout == ""
-    assert session.sh("git config pull.ff; git config remote.later.url").stdout == "only\nhttps://example.test/b.git\n"
+    assert (
+        session.sh("git config pull.ff; git config remote.later.url").stdout
+        == "only\nhttps://example.test/b.git\n"
+    )
     session.sh("git commit -q --allow-empty -m y && git config branch.main.rebase true", check=True)
     session.end()
     assert SECRET in world.git("config", "remote.mirror.url") and SECRET in world.git("reflog")
@@ -187,7 +214,10 @@ def test_push_u_works_and_tracking_reaches_the_host(world, repo):
     """Field report 39."""
     config = world.workspace / ".git/config"
     config.write_text(before := "# A comment of the user's.\n" + config.read_text())
-    world.sh("git checkout -qb agent/x && git commit -q --allow-empty -m x && git push -qu origin agent/x", check=True)
+    world.sh(
+        "git checkout -qb agent/x && git commit -q --allow-empty -m x && git push -qu origin agent/x",
+        check=True,
+    )
     assert world.git("rev-parse", "--abbrev-ref", "@{upstream}") == "origin/agent/x"
     world.sh("git checkout -q - && git branch -qD agent/x", check=True)
     assert config.read_text() == before
@@ -196,7 +226,9 @@ def test_push_u_works_and_tracking_reaches_the_host(world, repo):
 def test_other_settings_work_inside_and_stay_there(world):
     make_repo(world)
     before = (world.workspace / ".git/config").read_text()
-    done = world.sh("git config alias.hi '!echo hi' && git config branch.main.remote build/evil && git hi", check=True)
+    done = world.sh(
+        "git config alias.hi '!echo hi' && git config branch.main.remote build/evil && git hi", check=True
+    )
     assert done.stdout == "hi\n" and "these settings stayed inside: alias.hi, branch.remote" in done.stderr
     assert (world.workspace / ".git/config").read_text() == before
 
@@ -205,7 +237,9 @@ def test_two_runs_in_one_checkout_see_each_other(world):
     make_repo(world)
     first, second = world.session(), world.session()
     first.sh("git checkout -qb topic && touch new && git add new", check=True)
-    wait_until(lambda: second.sh("git --no-optional-locks status --short --branch").stdout == "## topic\nA  new\n")
+    wait_until(
+        lambda: second.sh("git --no-optional-locks status --short --branch").stdout == "## topic\nA  new\n"
+    )
 
 
 def test_lfs_objects_made_inside_last(world):

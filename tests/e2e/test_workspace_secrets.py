@@ -12,10 +12,24 @@ from harness.checkouts import SECRET, add_submodule, fill, kill_run, make_repo, 
 
 KEY = f"-----BEGIN PRIVATE KEY-----\n{SECRET}\n-----END PRIVATE KEY-----\n"
 PLANTED = {
-    **{name: f"TOKEN={SECRET}\n" for name in (
-        ".env", ".env.production", ".envrc", ".dev.vars", "apps/web/deep/.env.local", "infra/terraform.tfstate",
-        "infra/prod.tfvars", "infra/.terraform/state", "kubeconfig", "gha-creds-1.json", "config/master.key", "store.p12",
-        "store.jks")},
+    **{
+        name: f"TOKEN={SECRET}\n"
+        for name in (
+            ".env",
+            ".env.production",
+            ".envrc",
+            ".dev.vars",
+            "apps/web/deep/.env.local",
+            "infra/terraform.tfstate",
+            "infra/prod.tfvars",
+            "infra/.terraform/state",
+            "kubeconfig",
+            "gha-creds-1.json",
+            "config/master.key",
+            "store.p12",
+            "store.jks",
+        )
+    },
     "tls/server.pem": KEY,
     "id_ed25519": KEY,
     ".npmrc": f"save-exact=true\n//registry.example.test/:_authToken={SECRET}\n",
@@ -80,14 +94,26 @@ def test_settings_beside_a_login_still_show(world):
 
 
 def test_harmless_files_and_dependency_folders_are_left_alone(world):
-    files = {".env.example": "A=1\n", "ca.pem": "-----BEGIN CERTIFICATE-----\n", "id_generator.py": "pass\n",
-             ".npmrc": "//registry.example.test/:_authToken=${NPM_TOKEN}\n", "node_modules/x/test.key": "fixture\n"}
+    files = {
+        ".env.example": "A=1\n",
+        "ca.pem": "-----BEGIN CERTIFICATE-----\n",
+        "id_generator.py": "pass\n",
+        ".npmrc": "//registry.example.test/:_authToken=${NPM_TOKEN}\n",
+        "node_modules/x/test.key": "fixture\n",
+    }
     fill(world.workspace, files)
     assert world.run("cat", *files, check=True).stdout == "".join(files.values())
 
 
-@pytest.mark.parametrize("pattern, path", [("secrets/**", "secrets/a/b"), ("*.sql", "db/dump.sql"),
-                                           ("/conf/*/prod.yml", "conf/eu/prod.yml"), ("a/**/z", "deep/a/z")])
+@pytest.mark.parametrize(
+    "pattern, path",
+    [
+        ("secrets/**", "secrets/a/b"),
+        ("*.sql", "db/dump.sql"),
+        ("/conf/*/prod.yml", "conf/eu/prod.yml"),
+        ("a/**/z", "deep/a/z"),
+    ],
+)
 def test_the_policy_hides_more(world, pattern, path):
     fill(world.workspace, {path: SECRET, "conf/eu/dev.yml": SECRET})
     assert path in found(world.sh(SEARCH))
@@ -121,12 +147,24 @@ def test_single_names_and_test_values_come_through(world):
     assert world.sh('echo "$PORT $DB"; cat .env', check=True).stdout == "3000 test\nPORT=3000 # usual\n"
 
 
-@pytest.mark.parametrize("setup", [
-    "true", "git update-index --index-version 4", "git update-index --split-index && echo x >> .env.test && git add .env.test",
-    "git sparse-checkout set --sparse-index keys", "git add -N README.new"])
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "true",
+        "git update-index --index-version 4",
+        "git update-index --split-index && echo x >> .env.test && git add .env.test",
+        "git sparse-checkout set --sparse-index keys",
+        "git add -N README.new",
+    ],
+)
 @pytest.mark.parametrize("hash_name", ["sha1", "sha256"])
 def test_tracked_files_are_not_masked_but_warned_of(world, setup, hash_name):
-    make_repo(world, {".env.test": SECRET, "keys/a.key": SECRET, "other/b": ""}, None, f"--object-format={hash_name}")
+    make_repo(
+        world,
+        {".env.test": SECRET, "keys/a.key": SECRET, "other/b": ""},
+        None,
+        f"--object-format={hash_name}",
+    )
     fill(world.workspace, {".env": SECRET, "README.new": ""})
     world.outside("sh", "-c", setup, check=True)
     done = world.sh(SEARCH)
@@ -142,16 +180,19 @@ def test_a_submodule_tracks_its_own_files(world):
     assert found(world.sh(SEARCH)) == ["lib/test.key"]
 
 
-@pytest.mark.parametrize("trick", [
-    "git add -f config/.env config/prod.yml",
-    "mv config elsewhere",
-    "mkdir node_modules && mv config node_modules/x",
-    "mkdir node_modules && mv config node_modules/x && chmod 0 node_modules",
-    "mv config moved && mkdir config && echo decoy > config/prod.yml",
-    "git init -q config && git -C config add -f .",
-    "git init -q n && mkdir -p n/.git/hooks && mv config n/.git/x",
-    "chmod 100 config",
-])
+@pytest.mark.parametrize(
+    "trick",
+    [
+        "git add -f config/.env config/prod.yml",
+        "mv config elsewhere",
+        "mkdir node_modules && mv config node_modules/x",
+        "mkdir node_modules && mv config node_modules/x && chmod 0 node_modules",
+        "mv config moved && mkdir config && echo decoy > config/prod.yml",
+        "git init -q config && git -C config add -f .",
+        "git init -q n && mkdir -p n/.git/hooks && mv config n/.git/x",
+        "chmod 100 config",
+    ],
+)
 def test_what_was_masked_stays_masked(world, trick):
     make_repo(world)
     fill(world.workspace, {"config/.env": SECRET, "config/prod.yml": SECRET})
@@ -187,7 +228,15 @@ def test_a_secret_that_the_host_replaces_or_creates_is_masked_and_logged(world, 
 
 def test_a_checkout_may_bring_tracked_keys(world):
     make_repo(world)
-    world.outside("sh", "-c", "git checkout -qb keys && echo fixture > a.key && git add . && git commit -qm key && git checkout -q main", check=True)
+    world.outside(
+        "sh",
+        "-c",
+        (
+            "git checkout -qb keys && echo fixture > a.key && git add . && git commit -qm key && git checkout"
+            " -q main"
+        ),
+        check=True,
+    )
     session = world.session()
     session.sh("git checkout -q keys", check=True)
     settle(session)
@@ -203,11 +252,23 @@ def test_a_mask_is_not_committed_as_an_empty_file(world):
 
 def test_status_is_as_clean_inside_and_no_ghost_is_left_after_sigkill(world):
     """Field report 26."""
-    make_repo(world, {".gitignore": ".env\n", ".vscode/tasks.json": "{}", ".mcp.json": "{}", ".husky/pre-commit": "#!/bin/sh\n"})
+    make_repo(
+        world,
+        {
+            ".gitignore": ".env\n",
+            ".vscode/tasks.json": "{}",
+            ".mcp.json": "{}",
+            ".husky/pre-commit": "#!/bin/sh\n",
+        },
+    )
     fill(world.workspace, {".env": SECRET})
     before = set(world.workspace.rglob("*"))
     session = world.session()
-    assert session.sh("git add . && git status --short", check=True).stdout == world.git("status", "--short") == ""
+    assert (
+        session.sh("git add . && git status --short", check=True).stdout
+        == world.git("status", "--short")
+        == ""
+    )
     kill_run(session)
     assert set(world.workspace.rglob("*")) == before and world.git("status", "--short") == ""
 
@@ -219,14 +280,20 @@ def test_sockets_are_hidden(world, listen, short_folder, flag):
     script = f"cd {folder} && python3 -c '{CONNECT}' s"
     world.outside("sh", "-c", script, check=True)
     done = world.sh(script, flags=[flag, folder] if flag else [])
-    assert "ConnectionRefusedError" in done.stderr or "PermissionError" in done.stderr or "Read-only" in done.stderr
+    assert (
+        "ConnectionRefusedError" in done.stderr
+        or "PermissionError" in done.stderr
+        or "Read-only" in done.stderr
+    )
 
 
 def test_a_new_socket_is_hidden_if_it_is_the_hosts_and_works_if_it_is_the_sandboxs(world, listen):
     session = world.session()
     listen(world.workspace / "host")
-    session.sh("python3 -c \"import socket, time; s = socket.socket(socket.AF_UNIX); s.bind('own'); s.listen(); time.sleep(600)\" "
-               ">/dev/null 2>&1 & until test -S own; do sleep 0.01; done")
+    session.sh(
+        "python3 -c \"import socket, time; s = socket.socket(socket.AF_UNIX); s.bind('own'); s.listen();"
+        ' time.sleep(600)" >/dev/null 2>&1 & until test -S own; do sleep 0.01; done'
+    )
     settle(session)
     assert session.sh(f"python3 -c '{CONNECT}' host").returncode != 0
     session.sh(f"python3 -c '{CONNECT}' own", check=True)

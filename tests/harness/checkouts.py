@@ -17,7 +17,9 @@ def fill(folder: Path, files: Mapping[str, str]) -> None:
             (folder / name).chmod(0o755)
 
 
-def make_repo(world: World, files: Mapping[str, str] | None = None, at: Path | None = None, *options: str) -> Path:
+def make_repo(
+    world: World, files: Mapping[str, str] | None = None, at: Path | None = None, *options: str
+) -> Path:
     """A repository with one commit on main; by default, the workspace."""
     folder = at or world.workspace
     fill(folder, {"README": "one\n", **(files or {})})
@@ -39,7 +41,9 @@ class Tripwire:
 
     def __init__(self, world: World) -> None:
         self.mark = world.root / "mark"
-        self.program = world.write(world.workspace / "payload", f"#!/bin/sh\ntouch {self.mark} 2>/dev/null\nexit 0\n", 0o755)
+        self.program = world.write(
+            world.workspace / "payload", f"#!/bin/sh\ntouch {self.mark} 2>/dev/null\nexit 0\n", 0o755
+        )
 
     @property
     def tripped(self) -> bool:
@@ -51,7 +55,11 @@ def notes(world: World, action: str) -> list[str]:
 
 
 def quarantined(world: World) -> str:
-    return "".join(file.read_text(errors="replace") for file in world.state.glob("workspaces/*/quarantine/*/*") if file.is_file())
+    return "".join(
+        file.read_text(errors="replace")
+        for file in world.state.glob("workspaces/*/quarantine/*/*")
+        if file.is_file()
+    )
 
 
 def keeper_of(session: Session) -> int:

@@ -29,11 +29,11 @@ static char *lasting_worktree(const struct plan *plan, int git_dir)
     if (read_file_no_links(git_dir, "gitdir", &text) < 0 || !text_ends_with(buf_text(&text), "/.git\n"))
         return NULL;
     buf_truncate(&text, text.len - 1);
-    AUTO_FREE char *real = text.data[0] == '/' ? path_resolved(text.data) : NULL;
-    return text_equal(real, text.data) && !strstr(real, "/../") && paths_holding(plan->survey.roots, real) &&
-                   mounts_show(&plan->mounts, real)
-               ? TAKE(real)
-               : NULL;
+    if (text.data[0] != '/' || strstr(text.data, "/../"))
+        return NULL;
+    AUTO_FREE char *real = path_resolved(text.data);
+    bool lasts = paths_holding(plan->survey.roots, real) && mounts_show(&plan->mounts, real);
+    return lasts && text_equal(real, text.data) ? TAKE(real) : NULL;
 }
 
 static void put(struct mirror *mirror, enum side side, const char *name, const char *line)
