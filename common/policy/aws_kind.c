@@ -166,5 +166,5 @@ const struct provider_kind aws_kind = {
     .finish_settings = finish_settings,
     .finish_grant = finish_grant,
     .describe = describe,
-    .login_folder = "~/.aws",
+    .logins = (const char *const[]){"~/.aws", "$AWS_SHARED_CREDENTIALS_FILE", "$AWS_CONFIG_FILE", NULL},
 };

@@ -91,5 +91,5 @@ const struct provider_kind azure_kind = {
     .finish_settings = finish_settings,
     .finish_grant = finish_grant,
     .describe = describe,
-    .login_folder = "~/.azure",
+    .logins = (const char *const[]){"~/.azure", "$AZURE_CONFIG_DIR", NULL},
 };

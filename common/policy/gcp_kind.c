@@ -163,5 +163,6 @@ const struct provider_kind gcp_kind = {
     .finish_settings = finish_settings,
     .finish_grant = finish_grant,
     .describe = describe,
-    .login_folder = "~/.config/gcloud",
+    .logins = (const char *const[]){"~/.config/gcloud", "$CLOUDSDK_CONFIG", "$GOOGLE_APPLICATION_CREDENTIALS",
+                                    NULL},
 };

@@ -23,7 +23,7 @@ struct provider_kind {
     /* Optional: a quick look, before launch, at a secret kept in a file or a variable. */
     int (*check_secret)(const struct buf *secret, struct error *error);
     /* Optional: where the cloud's own tools keep the login that a `command:` would use. */
-    const char *login_folder;
+    const char *const *logins; /* Paths, or "$NAME" for a variable that moves one. */
 };
 
 /* Ends with NULL. */

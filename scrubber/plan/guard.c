@@ -104,6 +104,17 @@ static int protect_secret(const struct guard *guard, const char *reference)
     return 0;
 }
 
+static int protect_logins(const struct guard *guard, const char *const *places)
+{
+    for (; places && *places; places++) {
+        const char *place = (*places)[0] == '$' ? getenv(*places + 1) : *places;
+        AUTO_FREE char *path = place && place[0] ? path_absolute(place, "/") : NULL;
+        if (path && protect(guard, path, "the login that a source uses", NOT_VISIBLE_IN_PART) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* A reference with all that it leads to: a module, the secret that it ends with, and a cloud tool's login. */
 static int protect_reference(const struct guard *guard, const json_t *entry)
 {
@@ -112,11 +123,8 @@ static int protect_reference(const struct guard *guard, const json_t *entry)
     if (token && protect(guard, json_text_at(token, "module"), "a key's module", NOT_WRITABLE) < 0)
         return -1;
     const json_t *settings = policy_get(guard->plan->policy, "providers", json_text_at(entry, "provider"));
-    const char *login =
-        (text_after(whole, "aws-kms:") ? &aws_kind : provider_kind_of(settings))->login_folder;
-    AUTO_FREE char *folder =
-        login && text_after(ref_innermost(whole), "command:") ? path_absolute(login, "/") : NULL;
-    if (folder && protect(guard, folder, "the login that a source uses", NOT_VISIBLE_IN_PART) < 0)
+    const struct provider_kind *kind = text_after(whole, "aws-kms:") ? &aws_kind : provider_kind_of(settings);
+    if (text_after(ref_innermost(whole), "command:") && protect_logins(guard, kind->logins) < 0)
         return -1;
     return protect_secret(guard, ref_innermost(whole));
 }

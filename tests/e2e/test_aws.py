@@ -284,3 +284,13 @@ def test_the_real_kubectl_reaches_a_listed_cluster(world, lending, clouds):
     done = world.run(lending.client("kubectl"), "get", "--raw", "/whoami", check=True)
     assert json.loads(done.stdout) == {"caller": clouds.aws.sessions[0].key.id}
     assert "under clusters" in lending.refusal("stint-credential", "kubectl", "dev", "production")
+
+
+def test_a_login_that_a_variable_has_moved_cannot_be_shown_either(world, lending, clouds):
+    moved = world.write("elsewhere/credentials", "dummy")
+    world.policy(providers={"dev": {"type": "aws", "role_arn": "arn:aws:iam::123456789012:role/agent",
+                                    "region": "eu-west-1", "source": printing(world, clouds.aws.login)}})
+    attempt = {"script": f"cat {moved}", "flags": ["--read", moved.parent]}
+    assert world.sh(**attempt).stdout == "dummy"
+    done = world.sh(**attempt, env={"AWS_SHARED_CREDENTIALS_FILE": str(moved)})
+    assert done.returncode == 125 and "could read the login that a source uses" in done.stderr
