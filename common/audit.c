@@ -14,11 +14,13 @@
 
 #define LOCK_WAIT_MS (20 * MS_PER_S)
 #define TORN_LINES_MAX 16
+#define RECORD_START "{\"v\":"
 
 /* The end of the chain. */
 struct tail {
     int64_t seq;
     struct digest prev;
+    struct digest whole; /* Of the last line that is a record. */
     bool needs_newline;
     int torn_lines;
 };
@@ -51,7 +53,7 @@ static off_t read_line_before(int fd, off_t end, struct buf *line)
 
 static int read_tail(int fd, off_t size, struct tail *tail)
 {
-    *tail = (struct tail){.prev = {AUDIT_FIRST_PREV}};
+    *tail = (struct tail){.prev = {AUDIT_FIRST_PREV}, .whole = {AUDIT_FIRST_PREV}};
     char last = '\n';
     if (size > 0 && pread(fd, &last, 1, size - 1) != 1)
         return -1;
@@ -67,8 +69,13 @@ static int read_tail(int fd, off_t size, struct tail *tail)
         json_auto_t *record = audit_parse(line.data, line.len);
         if (record) {
             tail->seq = json_number_at(record, "seq");
+            tail->whole = digest_of(line.data, line.len);
             break;
         }
+        /* A file that does not even start like a log is somebody else's. A crash can leave zeros. */
+        if (start == 0 && buf_text(&line)[0] &&
+            strncmp(line.data, RECORD_START, strnlen(line.data, strlen(RECORD_START))) != 0)
+            return -1;
         end = start - 1;
     }
     return 0;
@@ -123,16 +130,17 @@ static int append(int fd, const struct audit *audit, const char *event, json_t *
         return fail_errno(error, "another process holds its lock");
     if (fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || st.st_uid != geteuid())
         return fail(error, "it is not a regular file of yours");
-    if ((st.st_mode & 077) && fchmod(fd, 0600) < 0)
-        return fail_errno(error, "cannot make it private");
     struct tail tail;
     if (read_tail(fd, st.st_size, &tail) < 0)
         return fail(error, "it does not end like a log of stint's");
 
+    if ((st.st_mode & 077) && fchmod(fd, 0600) < 0)
+        return fail_errno(error, "cannot make it private");
+
     AUTO_BUF struct buf out = BUF(AUDIT_LINE_MAX);
     if (tail.needs_newline)
         buf_add_char(&out, '\n');
-    json_auto_t *torn = json_pack("{si}", "lines", tail.torn_lines);
+    json_auto_t *torn = json_pack("{si ss}", "lines", tail.torn_lines, "prev_record", tail.whole.hex);
     if ((tail.torn_lines > 0 && add_record(&out, &tail, audit->run, AUDIT_TORN, torn) < 0) ||
         add_record(&out, &tail, audit->run, event, fields) < 0)
         return fail(error, "the %s record is too large, or is not text", event);

@@ -15,6 +15,7 @@
 #define SETTLE_STEP_MS 250
 #define REVOKE_TIMEOUT_S 5
 #define REVOKE_TRIES 3
+#define REVOKE_WAIT_MOST_S 8 /* For a rate limit. Two such waits fit into the broker's last seconds. */
 
 static void free_app(void *state)
 {
@@ -99,11 +100,12 @@ static int ask_for_token(struct provider *provider, const json_t *loan, struct h
             return 0;
         json_object_del(app->installations, repo);
     }
+    AUTO_FREE char *asked = permissions_format(permissions);
+    AUTO_FREE char *remedy = xasprintf(
+        "give the App's installation %s and these permissions, spelt as GitHub does: %s; or narrow the grant",
+        repo, asked);
     if (reply->status == 422)
-        return github_refusal(
-            reply,
-            "give the App's installation this repository and the grant's permissions, or narrow the grant",
-            error);
+        return github_refusal(reply, remedy, error);
     return github_refusal(reply,
                           "check that the App's installation is not suspended, and that its owner's IP allow "
                           "list admits this machine",
@@ -145,12 +147,14 @@ static int wait_until_accepted(const struct provider *provider, const char *toke
 {
     static const struct github_call call = {.method = "GET", .path = "/installation/repositories?per_page=2"};
     int64_t deadline = clock_elapsed_ms() + SETTLE_MS;
-    while (github_call_with(provider, &call, token, probe, error) == 0 &&
-           (probe->status == 401 || (probe->status == 403 && github_rate_limit(probe) < 0))) {
+    for (;;) {
+        /* GitHub authenticates before it counts a request, or looks for its route. */
+        if (github_call_with(provider, &call, token, probe, error) == 0 &&
+            (probe->status == 200 || probe->status == 404 || github_rate_limit(probe) >= 0))
+            return 0;
         if (clock_elapsed_ms() > deadline || !pause_unless_stopped(SETTLE_STEP_MS))
-            return fail(error, "is still refused by GitHub itself");
+            return fail(error, "has not been accepted by GitHub itself");
     }
-    return 0;
 }
 
 static int check_token(const struct provider *provider, const json_t *loan, const json_t *minted,
@@ -211,7 +215,11 @@ static int revoke_token(struct provider *provider, const struct credential *cred
         bool unknown_yet = reply.status == 401 && try < SETTLE_MS / SETTLE_STEP_MS;
         if (!unknown_yet && (try >= REVOKE_TRIES || (r < 0 && !reply.transient)))
             return -1;
-        nanosleep(&(struct timespec){.tv_nsec = SETTLE_STEP_MS * 1000000L}, NULL);
+        int64_t limit = github_rate_limit(&reply);
+        if (limit > REVOKE_WAIT_MOST_S)
+            return -1;
+        nanosleep(&(struct timespec){.tv_sec = limit > 0 ? limit : 0, .tv_nsec = SETTLE_STEP_MS * 1000000L},
+                  NULL);
     }
 }
 

@@ -6,8 +6,9 @@
 #include "common/outstanding.h"
 #include "common/policy/loans.h"
 #include "common/policy/policy.h"
-#include "common/secret_shape.h"
+
 #include "common/text.h"
+#include "scrubber/settings/clean.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -20,6 +21,7 @@
 #define WORDS_RECORDED 64
 #define WORD_RECORDED_LEN 1024
 #define NAMES_RECORDED 2000
+#define QUOTED_LEN_LEAST 8
 
 static int record(const struct plan *plan, const char *event, json_t *fields, struct error *error)
 {
@@ -33,7 +35,8 @@ static bool quotes_withheld_value(const struct plan *plan, const char *word)
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
         JSON_EACH (name, lists[i]) {
             const char *value = getenv(json_string_value(name));
-            if (value && strlen(value) >= 12 && value[0] != '/' && strstr(word, value))
+            if (value && strlen(value) >= QUOTED_LEN_LEAST && strstr(word, value) &&
+                (value[0] != '/' || access(value, F_OK) < 0))
                 return true;
         }
     }
@@ -45,7 +48,10 @@ static json_t *recorded_command(const struct plan *plan)
     json_t *words = json_array();
     for (char **word = plan->command; *word && json_array_size(words) < WORDS_RECORDED; word++) {
         AUTO_FREE char *start = xstrndup(*word, WORD_RECORDED_LEN);
-        bool secret = text_holds_secret(*word) || quotes_withheld_value(plan, *word);
+        const char *option =
+            word > plan->command && word[-1][0] == '-' && !strchr(word[-1], '=') ? word[-1] : "";
+        AUTO_FREE char *with_option = xasprintf("%s %s", option, *word);
+        bool secret = text_reveals_secret(with_option) || quotes_withheld_value(plan, *word);
         json_array_append_new(words, json_printable(secret ? "(withheld: it may hold a secret)" : start));
     }
     return words;

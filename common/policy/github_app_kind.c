@@ -60,10 +60,12 @@ static char *describe(UNUSED const json_t *settings, const json_t *loan)
     if (!text_equal(json_text_at(loan, "deliver"), "token"))
         return xasprintf("%s from %s (%s; the token stays outside)", json_text_at(loan, "repo"),
                          json_text_at(loan, "provider"), permissions);
-    int64_t ttl = json_number_at(loan, "ttl");
+    int64_t overlap = loan_overlap(json_number_at(loan, "ttl"));
+    int64_t ttl =
+        json_number_at(loan, "ttl") + overlap > TTL_MAX ? TTL_MAX - overlap : json_number_at(loan, "ttl");
     return xasprintf("%s from %s (%s; %s, then up to %s to finish)", json_text_at(loan, "repo"),
                      json_text_at(loan, "provider"), permissions, duration_format(ttl).text,
-                     duration_format(loan_overlap(ttl)).text);
+                     duration_format(overlap).text);
 }
 
 static int check_key(const struct buf *secret, struct error *error)

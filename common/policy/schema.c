@@ -121,7 +121,7 @@ static int check_key(struct reader *reader, const struct node *map, const struct
         for (const struct field *field = *tables; field->name; field++) {
             if (text_equal(field->name, key->text) && node_at(map, field->name) == key->next)
                 return 0;
-            if (text_distance(name, field->name) <= 2 && !text_equal(near, name))
+            if (nameable && text_distance(name, field->name) <= 2 && !text_equal(near, name))
                 near = field->name;
             buf_printf(&known, "%s%s", known.len ? ", " : "", field->name);
         }

@@ -10,10 +10,11 @@
 #define FINDINGS_SHOWN 50
 
 struct chain {
-    int64_t seq;        /* Of the last record. */
-    size_t line;        /* Where that was. */
-    struct digest prev; /* Of the last line. */
-    size_t strays;      /* Lines since then that are no records. */
+    int64_t seq;         /* Of the last record. */
+    size_t line;         /* Where that was. */
+    struct digest prev;  /* Of the last line. */
+    struct digest whole; /* Of the last record. */
+    size_t strays;       /* Lines since then that are no records. */
     size_t records;
     long findings;
 };
@@ -49,7 +50,8 @@ static void check_record(struct chain *chain, const json_t *record, size_t line)
                 seq, chain->seq);
     else if (!linked && chain->records == 0)
         finding(chain, line, "record %" PRId64 " was changed: it does not start a chain", seq);
-    else if (!linked)
+    else if (!linked ||
+             (chain->strays > 0 && !text_equal(json_text_at(record, "prev_record"), chain->whole.hex)))
         finding(chain, chain->line,
                 "record %" PRId64 " was changed: its hash is not the one that record %" PRId64 " holds",
                 chain->seq, seq);
@@ -66,7 +68,7 @@ long log_verify(const char *path, struct error *error)
     CLEANUP(log_close) struct log_reader reader = {0};
     if (log_open(&reader, path, error) < 0)
         return -1;
-    struct chain chain = {.prev = {AUDIT_FIRST_PREV}};
+    struct chain chain = {.prev = {AUDIT_FIRST_PREV}, .whole = {AUDIT_FIRST_PREV}};
     for (bool more = true; more && ((more = log_next(&reader)) || reader.line.len > 0);) {
         json_auto_t *record = reader.line.full ? NULL : audit_parse(reader.line.data, reader.line.len);
         if (record)
@@ -74,6 +76,8 @@ long log_verify(const char *path, struct error *error)
         else
             chain.strays++;
         chain.prev = digest_of(reader.line.data, reader.line.len);
+        if (record)
+            chain.whole = chain.prev;
     }
     if (ferror(reader.file))
         return fail_errno(error, "cannot read the log %s", path);

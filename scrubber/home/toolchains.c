@@ -87,8 +87,7 @@ static char *show(struct plan *plan, const char *path, const char *why)
         mounts_add(&plan->mounts, MOUNT_LINK, path, real, MOUNT_OPTIONAL, why);
     if (shown)
         return NULL;
-    mounts_add(&plan->mounts, MOUNT_BIND, real, real,
-               MOUNT_OPTIONAL | (path_below(real, plan->user.home) ? MOUNT_OWN : 0), why);
+    mounts_add(&plan->mounts, MOUNT_BIND, real, real, MOUNT_OPTIONAL, why);
     return TAKE(real);
 }
 

@@ -10,9 +10,13 @@
 #include "scrubber/plan/secrets.h"
 #include "scrubber/plan/written.h"
 
+#include <elf.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum exposure {
     NOT_WRITABLE,
@@ -82,6 +86,18 @@ static int protect(const struct guard *guard, const char *path, const char *what
                     : "use a narrower folder, or move that elsewhere");
 }
 
+static bool is_data(const char *path)
+{
+    char head[4] = {0};
+    struct stat st;
+    if (path_below(path, "/usr") || stat(path, &st) < 0 || !S_ISREG(st.st_mode))
+        return false;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool program = fd < 0 || (read(fd, head, sizeof(head)) > 0 &&
+                              (memcmp(head, "#!", 2) == 0 || memcmp(head, ELFMAG, SELFMAG) == 0));
+    return !(st.st_mode & S_IXUSR) || !program;
+}
+
 static int protect_secret(const struct guard *guard, const char *reference)
 {
     if (ref_file(reference))
@@ -95,9 +111,7 @@ static int protect_secret(const struct guard *guard, const char *reference)
     JSON_EACH (item, paths) {
         /* A plain file that the command is given may be the key itself. */
         const char *path = json_string_value(item);
-        struct stat st;
-        bool data = stat(path, &st) == 0 && S_ISREG(st.st_mode) && !(st.st_mode & S_IXUSR) &&
-                    !path_below(path, "/usr");
+        bool data = is_data(path);
         if (protect(guard, path, "what a key's command uses", data ? NOT_VISIBLE : NOT_WRITABLE) < 0)
             return -1;
     }
@@ -162,6 +176,8 @@ static int protect_all(const struct guard *guard)
 {
     const struct plan *plan = guard->plan;
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    /* By a link, perhaps, which the next launch will follow too. NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    AUTO_FREE char *started_as = path_absolute((const char *)getauxval(AT_EXECFN), plan->workspace.cwd);
     AUTO_FREE char *state = state_folder();
     AUTO_FREE char *runtime = runtime_folder();
     AUTO_FREE char *private_programs = path_parent(plan->init_path);
@@ -176,6 +192,7 @@ static int protect_all(const struct guard *guard)
         {runtime, "stint's runtime folder", NOT_VISIBLE_IN_PART},
         {json_string_value(policy_get(plan->policy, "audit", "path")), "the log", NOT_VISIBLE},
         {self ? self : plan->helper_path, "stint's programs", NOT_WRITABLE},
+        {started_as, "stint's programs", NOT_WRITABLE},
         {plan->helper_path, "stint's programs", NOT_WRITABLE},
         {plan->broker_path, "stint's programs", NOT_WRITABLE},
         {plan->gateway_path, "stint's programs", NOT_WRITABLE},

@@ -61,7 +61,7 @@ static int add_path(struct plan *plan, const char *path, bool writable, struct e
     unsigned flags = writable ? MOUNT_WRITABLE : 0;
     if (S_ISCHR(st.st_mode))
         flags = MOUNT_DEVICE;
-    else if (writable || path_below(real, plan->user.home))
+    else if (writable)
         flags |= MOUNT_OWN;
     if (flags & MOUNT_WRITABLE)
         json_list_add(plan->writable, real);

@@ -38,7 +38,7 @@ json_t *secret_command_paths(const char *reference)
         text_after(reference, "command:") ? command_split(text_after(reference, "command:")) : NULL;
     JSON_EACH (word, words) {
         const char *text = json_string_value(word);
-        const char *path = text[0] == '-' && strchr(text, '=') ? strchr(text, '=') + 1 : text;
+        const char *path = text[0] != '/' && strchr(text, '=') ? strchr(text, '=') + 1 : text;
         /* The command of a provider that lends nothing in this run is still as it was written. */
         AUTO_FREE char *expanded = text_after(path, "~/") ? path_absolute(path, "/") : NULL;
         if (expanded || path[0] == '/')

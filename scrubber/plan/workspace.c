@@ -33,11 +33,11 @@ static char *find_root(const char *cwd, const char *home)
     return xstrdup(cwd);
 }
 
-static json_t *read_record(const struct workspace *workspace, struct error *error)
+static json_t *read_record(const char *folder, struct error *error)
 {
     AUTO_FREE char *named = state_folder();
     AUTO_FREE char *state = path_resolved(named);
-    AUTO_FREE char *path = xasprintf("%s/%s/" RECORD, state, workspace->state);
+    AUTO_FREE char *path = xasprintf("%s/%s/" RECORD, state, folder);
     json_auto_t *record = json_read_file(AT_FDCWD, path, RECORD_MAX);
     if (!record && (errno == ENOENT || errno == ENOTDIR))
         return json_object();
@@ -50,20 +50,41 @@ static json_t *read_record(const struct workspace *workspace, struct error *erro
     return NULL;
 }
 
+static char *state_of(const char *root)
+{
+    return xasprintf("workspaces/%.32s", digest_of(root, strlen(root)).hex);
+}
+
+/* A linked worktree shares its main checkout's remotes, and so its pins. */
+static void inherit_pins(struct workspace *workspace)
+{
+    if (!workspace->git_dir || text_equal(workspace->git_dir, workspace->common_dir) ||
+        json_object_get(workspace->record, "origin"))
+        return;
+    struct error ignored;
+    AUTO_FREE char *checkout = path_parent(workspace->common_dir);
+    AUTO_FREE char *state = state_of(checkout);
+    json_auto_t *record =
+        text_equal(path_name(workspace->common_dir), ".git") ? read_record(state, &ignored) : NULL;
+    STRV_EACH (remote, ((const char *const[]){"origin", "upstream", NULL}))
+        json_object_set(workspace->record, remote, json_object_get(record, remote));
+}
+
 int workspace_find(struct workspace *workspace, const char *home, struct error *error)
 {
     workspace->cwd = getcwd(NULL, 0);
     if (!workspace->cwd || workspace->cwd[0] != '/')
         return fail_errno(error, "cannot tell the current folder");
     workspace->root = find_root(workspace->cwd, home);
-    workspace->state = xasprintf("workspaces/%.32s", digest_of(workspace->root, strlen(workspace->root)).hex);
+    workspace->state = state_of(workspace->root);
     if (git_locate(workspace->root, &workspace->git_dir, &workspace->common_dir, error) < 0)
         return -1;
     /* Before the record is read: see plan_commit. */
     workspace->written =
         written_holds(workspace->root) || (workspace->common_dir && written_holds(workspace->common_dir));
-    workspace->stored = read_record(workspace, error);
+    workspace->stored = read_record(workspace->state, error);
     workspace->record = json_deep_copy(workspace->stored);
+    inherit_pins(workspace);
     return workspace->stored ? 0 : -1;
 }
 
@@ -89,7 +110,7 @@ int workspace_save(struct workspace *workspace, struct error *error)
     AUTO_CLOSE int lock = openat(folder, ".", O_RDONLY | O_CLOEXEC);
     if (lock < 0 || flock(lock, LOCK_EX) < 0)
         return fail_errno(error, "cannot lock the workspace's record");
-    json_auto_t *latest = read_record(workspace, error);
+    json_auto_t *latest = read_record(workspace->state, error);
     if (!latest)
         return -1;
     json_object_set_new(latest, "v", json_integer(WORKSPACE_RECORD_VERSION));

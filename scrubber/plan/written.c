@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* One file for each place, named by the hash of its path, so that concurrent runs need no lock. */
@@ -23,25 +24,50 @@ static bool is_marked(const char *path, size_t len)
     return access(mark, F_OK) == 0;
 }
 
-int written_add(const char *folder, struct error *error)
+/* A name for a folder that outlasts a rename. NULL where the file system could give it to another one later.
+ */
+static char *identity_of(const char *path)
 {
-    size_t len = strlen(folder);
-    if (is_marked(folder, len))
+    struct statx st;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &st) < 0 ||
+        !(st.stx_mask & STATX_BTIME))
+        return NULL;
+    return xasprintf("inode %llu, born %lld.%09u", (unsigned long long)st.stx_ino,
+                     (long long)st.stx_btime.tv_sec, st.stx_btime.tv_nsec);
+}
+
+static int mark(const char *name, struct error *error)
+{
+    if (!name || is_marked(name, strlen(name)))
         return 0;
     AUTO_CLOSE int marks = state_open(FOLDER, error);
     if (marks < 0)
         return -1;
-    if (create_file(marks, digest_of(folder, len).hex, 0600, folder, len) < 0 && errno != EEXIST)
+    if (create_file(marks, digest_of(name, strlen(name)).hex, 0600, name, strlen(name)) < 0 &&
+        errno != EEXIST)
         return fail_errno(error, "cannot write in the state folder");
     return 0;
+}
+
+int written_add(const char *folder, struct error *error)
+{
+    AUTO_FREE char *identity = identity_of(folder);
+    return mark(folder, error) < 0 ? -1 : mark(identity, error);
 }
 
 bool written_holds(const char *path)
 {
     size_t len = strlen(path);
-    for (size_t end = 2; end <= len; end++)
-        if ((end == len || path[end] == '/') && is_marked(path, end))
+    for (size_t end = len; end >= 2; end--) {
+        if (end < len && path[end] != '/')
+            continue;
+        if (is_marked(path, end))
             return true;
+        AUTO_FREE char *folder = xstrndup(path, end);
+        AUTO_FREE char *identity = identity_of(folder);
+        if (identity && is_marked(identity, strlen(identity)))
+            return true;
+    }
     return false;
 }
 

@@ -5,7 +5,7 @@
 #include "common/json.h"
 
 int written_add(const char *folder, struct error *error);
-/* Whether `path`, taken as it is written, lies in such a place. */
+/* Whether `path`, taken as it is written, lies in such a place, even one that has been renamed since. */
 bool written_holds(const char *path);
 
 /*

@@ -107,7 +107,29 @@ static int set_limits(const struct plan *plan, struct error *error)
     return 0;
 }
 
-static int confine(struct error *error)
+/*
+ * Two newer ways to set a file's mode, which libseccomp may not know or cannot look into. They have the same
+ * numbers in every ABI, and programs fall back to the older ones.
+ */
+#define CALL_OPENAT2 437
+#define CALL_FCHMODAT2 452
+#define X32_CALL_BIT 0x40000000U
+static const struct sock_filter newer_mode_calls[] = {
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+    BPF_STMT(BPF_ALU | BPF_AND | BPF_K, ~X32_CALL_BIT),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALL_OPENAT2, 2, 0),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALL_FCHMODAT2, 1, 0),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+};
+
+static int load_filter(const struct sock_filter *program, size_t len)
+{
+    struct sock_fprog filter = {.len = (unsigned short)len, .filter = (struct sock_filter *)program};
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter);
+}
+
+static int confine(const struct user *user, struct error *error)
 {
     /* Where keyctl is filtered already, as in Docker, no keyring is in reach either. */
     if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS && errno != EPERM &&
@@ -115,9 +137,9 @@ static int confine(struct error *error)
         return fail_errno(error, "cannot leave the session's keyring");
     if (identity_drop_privilege(error) < 0)
         return -1;
-    struct sock_fprog filter = {.len = ARRAY_SIZE(filter_program),
-                                .filter = (struct sock_filter *)filter_program};
-    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) < 0)
+    if (load_filter(filter_program, ARRAY_SIZE(filter_program)) < 0 ||
+        (user->is_root && (load_filter(filter_for_root, ARRAY_SIZE(filter_for_root)) < 0 ||
+                           load_filter(newer_mode_calls, ARRAY_SIZE(newer_mode_calls)) < 0)))
         return fail_errno(error, "cannot install the seccomp filter");
     /* Only now, since a change of uid clears it. Had the launcher died before, init would see its socket
      * closed. */
@@ -139,7 +161,7 @@ static int build(struct plan *plan, struct sandbox *sandbox, struct handover *ha
     handover->for_init[INIT_FD_ENVIRONMENT] = write_environment(plan, error);
     if (handover->for_init[INIT_FD_ENVIRONMENT] < 0 || set_limits(plan, error) < 0)
         return -1;
-    return confine(error) < 0 ? -1 : keeper_await(sandbox->keeper, error);
+    return confine(&plan->user, error) < 0 ? -1 : keeper_await(sandbox->keeper, error);
 }
 
 /* Leaves init's descriptors in their places, and no other. */

@@ -1,4 +1,5 @@
-/* Runs at build time, and prints the sandbox's seccomp filter as C: compiling it at each launch is slow. */
+/* Runs at build time, and prints the sandbox's seccomp filters as C: compiling them at each launch is slow.
+ */
 #include "common/util.h"
 
 #include <errno.h>
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #define LOW_32_BITS 0xffffffffU
 
@@ -54,6 +56,22 @@ static const struct {
     {"socket", 0, AF_VSOCK, EPERM},
 };
 
+/* In root's sandbox a new file is root's outside, so a setuid one would serve any user of the host. */
+static const struct {
+    const char *name;
+    unsigned mode_argument;
+} sets_mode[] = {{"chmod", 1}, {"fchmod", 1}, {"fchmodat", 2}, {"creat", 1},
+                 {"open", 2},  {"openat", 3}, {"mknod", 1},    {"mknodat", 2}};
+
+static int add_rules_for_root(scmp_filter_ctx filter)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(sets_mode); i++)
+        r = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), seccomp_syscall_resolve_name(sets_mode[i].name),
+                             1, SCMP_CMP(sets_mode[i].mode_argument, SCMP_CMP_MASKED_EQ, S_ISUID, S_ISUID));
+    return r;
+}
+
 static int add_rules(scmp_filter_ctx filter)
 {
     int r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
@@ -76,20 +94,28 @@ static int add_abis(scmp_filter_ctx filter)
     return seccomp_arch_native() == SCMP_ARCH_AARCH64 ? seccomp_arch_add(filter, SCMP_ARCH_ARM) : 0;
 }
 
-int main(void)
+static int print_filter(const char *name, int (*add)(scmp_filter_ctx))
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     FILE *program = tmpfile();
-    if (!filter || !program || add_abis(filter) < 0 || add_rules(filter) < 0 ||
+    if (!filter || !program || add_abis(filter) < 0 || add(filter) < 0 ||
         seccomp_export_bpf(filter, fileno(program)) < 0 || fseek(program, 0, SEEK_SET) < 0) {
         (void)fputs("cannot compile the seccomp filter\n", stderr);
-        return EXIT_FAILURE;
+        return -1;
     }
     seccomp_release(filter);
 
-    puts("static const struct sock_filter filter_program[] = {");
+    printf("static const struct sock_filter %s[] = {\n", name);
     for (struct sock_filter step; fread(&step, sizeof(step), 1, program) == 1;)
         printf("    {%u, %u, %u, %uU},\n", step.code, step.jt, step.jf, step.k);
     puts("};");
-    return fclose(program) == 0 && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return fclose(program) == 0 && fflush(stdout) == 0 ? 0 : -1;
+}
+
+int main(void)
+{
+    return print_filter("filter_program", add_rules) < 0 ||
+                   print_filter("filter_for_root", add_rules_for_root) < 0
+               ? EXIT_FAILURE
+               : EXIT_SUCCESS;
 }

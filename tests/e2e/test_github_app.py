@@ -287,3 +287,24 @@ def test_the_tokens_of_a_killed_broker_are_reported(world, repo):
     assert "quit=1" in session.sh(GET).stdout
     ended = session.end().stderr
     assert "the broker died" in ended and "was not revoked" in ended
+
+
+def test_a_fault_while_trying_a_new_token_does_not_count_as_its_acceptance(world, forge, repo):
+    forge.refuse_new_tokens_for = 2
+    forge.queue("repositories", faults.status(502), faults.disconnect())
+    world.run("git", "fetch", check=True)
+    assert [token.revoked for token in forge.tokens] == [True]
+
+
+def test_revoking_waits_out_a_short_rate_limit(world, forge, repo):
+    forge.queue("revoke", faults.secondary_rate_limit(1, 429))
+    assert "issued 1 token, revoked 1" in world.sh(GET).stderr
+    first, second = forge.requests_to("revoke")
+    assert second.arrived_at - first.arrived_at >= 1
+
+
+def test_the_longest_ttl_is_announced_as_it_is_kept(world, forge, repo):
+    world.use_forge(forge, ttl="1h")
+    assert "55m, then up to 5m to finish" in world.sh(GET).stderr
+    (issue,) = world.log("issue")
+    assert seconds(issue["lent_until"]) - seconds(issue["time"]) == pytest.approx(55 * 60, abs=30)

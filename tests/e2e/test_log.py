@@ -131,3 +131,27 @@ def test_follow_prints_new_records(world):
     follower = world.spawn(BIN / "stint", "log", "--follow", "--json")
     world.run("true", check=True)
     assert [json.loads(follower.stdout.readline()) for _ in range(2)] == world.log()
+
+
+def test_an_edit_just_before_a_torn_line_is_found(world, six_records):
+    world.log_file.write_text("".join(six_records) + '{"v":1,"seq":7,"ti')
+    world.run("true", check=True)
+    world.stint("log", "verify", check=True)
+    edited = six_records[5].replace('"status":0', '"status":7')
+    world.log_file.write_text(world.log_file.read_text().replace(six_records[5], edited))
+    assert world.stint("log", "verify").stdout.startswith("line 6: record 6 was changed")
+
+
+def test_a_file_that_is_no_log_is_left_alone(world):
+    notes = world.write("notes.txt", "one\ntwo\n", 0o644)
+    world.policy(audit={"path": notes})
+    assert world.run("true").returncode == 125
+    assert (notes.read_text(), notes.stat().st_mode & 0o777) == ("one\ntwo\n", 0o644)
+
+
+@pytest.mark.parametrize(
+    "words", [["/dummy/value"], ["dummypass"], ["--password=dummy"], ["--token", "dummy"], ["-u", "me:dummy"]]
+)
+def test_a_secret_among_the_arguments_is_left_out(world, words):
+    world.run("true", *words, "kept", env={"ONE": "/dummy/value", "TWO": "dummypass"}, check=True)
+    assert "dummy" not in world.log_file.read_text() and world.log()[0]["command"][-1] == "kept"

@@ -78,3 +78,18 @@ def test_the_folder_that_the_command_moves_to_does_not_become_writable(world):
     other = world.write("src/other/file", "kept")
     world.sh(f"mkdir -p {other.parent} && cd {other.parent} && echo changed >file", check=True)
     assert other.read_text() == "kept"
+
+
+@pytest.mark.parametrize("folder", [".", "sub"])
+def test_moving_the_folder_does_not_launder_an_origin_made_inside(world, forge, other, folder):
+    world.use_forge(forge)
+    world.sh(f"git init -q {folder} && git -C {folder} remote add origin {other.url}", check=True)
+    moved = (world.workspace / folder).rename(world.home / "moved")
+    done = world.run("git", "ls-remote", other.url, cwd=moved)
+    assert "is not pinned" in done.stderr and forge.tokens == []
+
+
+def test_a_new_worktree_has_its_checkouts_pin(world, repo):
+    world.run("true", check=True)
+    world.git("worktree", "add", "../parallel")
+    assert "pinned" not in world.run("git", "fetch", cwd=world.home / "src/parallel", check=True).stderr

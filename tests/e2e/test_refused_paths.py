@@ -89,3 +89,17 @@ def test_a_link_planted_in_one_run_widens_no_later_one(world):
 def test_an_installation_works_wherever_it_is_moved(world):
     shutil.copytree(BIN.parent, world.root / "moved")
     assert world.outside(world.root / "moved/bin/stint", "run", "echo", "ran").stdout == "ran\n"
+
+
+def test_the_link_by_which_stint_was_started(world):
+    folder = world.write("bin/other", "").parent
+    (folder / "stint").symlink_to(BIN / "stint")
+    done = world.outside(folder / "stint", "run", "--write", folder, "echo")
+    assert "could change stint's programs" in refusal(done)
+
+
+@pytest.mark.parametrize("command", ["cat ~/keys/app.pem", "dd if=~/keys/app.pem"])
+def test_a_key_that_a_command_names(world, forge, repo, command):
+    key = world.write("keys/app.pem", forge.key_pem, 0o700)
+    world.use_forge(forge, provider={"key": f"command:{command}"})
+    assert "could read what a key's command uses" in refusal(world.run("echo", flags=["--read", key.parent]))

@@ -64,3 +64,32 @@ def test_no_mount_leaks_into_a_host_that_shares_its_mounts(world, repo):
     script = 'cat /proc/self/mountinfo >../before && "$0" run -- true && diff ../before /proc/self/mountinfo'
     stint = Path(os.environ["STINT_TEST_BIN"], "stint")
     world.outside("unshare", "--mount", "sh", "-c", f"mount --make-rshared / && {script}", stint, check=True)
+
+
+def test_roots_private_files_in_the_home_stay_closed_too(world):
+    script = world.write("bin/deploy", "#!/bin/sh\n# dummy\n", 0o700)
+    file = world.write("data/file", "dummy", 0o600)
+    env = {"PATH": f"{script.parent}:/usr/bin:/bin"}
+    done = world.run("cat", script, file, flags=["--read", file.parent], env=env)
+    assert done.stdout == "" and done.stderr.count("Permission denied") == 2
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "open('t', 'w'); os.chmod('t', 0o4755)",
+        "os.fchmod(os.open('t', os.O_CREAT), 0o4755)",
+        "os.open('t', os.O_CREAT, 0o4755)",
+        "os.mknod('t', 0o104755)",
+        "call(437, -100, b't', struct.pack('QQQ', os.O_CREAT, 0o4755, 0), 24)",
+        "open('t', 'w'); call(452, -100, b't', 0o4755, 0) == 0 or os.chmod('t', 0o4755)",
+    ],
+)
+def test_it_cannot_leave_a_setuid_file(world, attempt):
+    script = f"import ctypes, os, struct; call = ctypes.CDLL(None).syscall; {attempt}"
+    file = world.workspace / "t"
+    world.outside("python3", "-c", script, check=True)
+    assert file.stat().st_mode & 0o4000
+    file.unlink()
+    world.run("python3", "-c", script)
+    assert not (file.exists() and file.stat().st_mode & 0o4000)

@@ -6,6 +6,7 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "scrubber/git/config.h"
+#include "scrubber/plan/written.h"
 #include "scrubber/workspace/keeper/admit.h"
 #include "scrubber/workspace/keeper/state.h"
 #include "scrubber/workspace/names.h"
@@ -189,6 +190,9 @@ static void adopt_if_complete(struct keeper *keeper, const struct walk_entry *en
         text_equal(json_text_at(keeper->survey->known, folder), identity_at(entry->folder, ".").text))
         return;
     json_object_set_new_nocheck(keeper->adopted, folder, json_true());
+    /* So that its origin is not pinned unasked, even once it has been moved out of the workspace. */
+    struct error ignored;
+    (void)written_add(folder, &ignored);
     (void)walk_below(&(struct walker){.visit = revisit, .data = keeper}, folder);
 }
 

@@ -1,0 +1,19 @@
+"""How the installed programs are built."""
+
+import pytest
+
+from harness import BIN
+
+PROGRAMS = sorted(
+    path for path in [*BIN.iterdir(), *(BIN.parent / "libexec/stint").iterdir()] if path.is_file()
+)
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
+def test_a_program_is_hardened(world, program):
+    listing = world.outside(
+        "readelf", "--wide", "--segments", "--dynamic", "--symbols", program, check=True
+    ).stdout
+    (stack,) = [line for line in listing.splitlines() if "GNU_STACK" in line]
+    assert " RW " in stack and "GNU_RELRO" in listing and "Flags: NOW PIE" in listing
+    assert "__stack_chk_fail" in listing
