@@ -179,6 +179,14 @@ static bool revisit(void *keeper, const struct walk_entry *entry)
     return false;
 }
 
+static void adopt(struct keeper *keeper, const char *folder)
+{
+    json_object_set_new_nocheck(keeper->adopted, folder, json_true());
+    /* So that its origin is not pinned unasked, even once it has been moved out of the workspace. */
+    struct error ignored;
+    (void)written_add(folder, &ignored);
+}
+
 /* Any of these names can be the last that a folder needs to become a repository. */
 static void adopt_if_complete(struct keeper *keeper, const struct walk_entry *entry)
 {
@@ -189,10 +197,7 @@ static void adopt_if_complete(struct keeper *keeper, const struct walk_entry *en
     if (json_object_get(keeper->adopted, folder) ||
         text_equal(json_text_at(keeper->survey->known, folder), identity_at(entry->folder, ".").text))
         return;
-    json_object_set_new_nocheck(keeper->adopted, folder, json_true());
-    /* So that its origin is not pinned unasked, even once it has been moved out of the workspace. */
-    struct error ignored;
-    (void)written_add(folder, &ignored);
+    adopt(keeper, folder);
     (void)walk_below(&(struct walker){.visit = revisit, .data = keeper}, folder);
 }
 
@@ -209,7 +214,7 @@ void adopt_inspect(struct keeper *keeper, const struct walk_entry *entry)
     } else if (text_equal(entry->name, ".git")) {
         report(keeper, "watched", entry->path,
                "it is a new repository, and keeps no hooks and only plain settings");
-        json_object_set_new_nocheck(keeper->adopted, entry->path, json_true());
+        adopt(keeper, entry->path);
     }
     adopt_if_complete(keeper, entry);
     /* The outer ones too, or a repository built in hooks/ would shield the hooks. */
