@@ -246,3 +246,15 @@ def test_lfs_objects_made_inside_last(world):
     make_repo(world)
     world.sh("mkdir -p .git/lfs/objects/ab/cd && echo large > .git/lfs/objects/ab/cd/abcd", check=True)
     assert (world.workspace / ".git/lfs/objects/ab/cd/abcd").read_text() == "large\n"
+
+
+@pytest.mark.parametrize("side", ["inside", "outside"])
+def test_dropping_an_old_stash_keeps_the_order_of_the_others(world, side):
+    make_repo(world)
+    outside(world, "for n in a b c d; do echo $n > README && git stash -qm $n; done")
+    session = world.session()
+    drop = "git stash drop -q stash@{3}"
+    assert (session.sh(drop) if side == "inside" else world.outside("sh", "-c", drop)).returncode == 0
+    settle(session)
+    listing = "git stash list --format=%s"
+    assert session.sh(listing).stdout == outside(world, listing) == "On main: d\nOn main: c\nOn main: b\n"

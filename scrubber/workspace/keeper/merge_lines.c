@@ -74,8 +74,30 @@ enum outcome merge_lines(struct change *change)
     return appends ? OUTCOME_APPEND : OUTCOME_REPLACE;
 }
 
+/*
+ * The order of these lines is the order of the stashes. Dropping one rewrites the line after it, which must
+ * keep its place. So the changed side gives the order, and the stashes that only the target has come last.
+ */
+static enum outcome merge_stashes(struct change *change)
+{
+    json_auto_t *base = count_lines(change->base);
+    json_auto_t *changed = count_lines(change->changed);
+    json_auto_t *target = count_lines(change->target);
+    LINES_EACH(line, end, change->changed)
+    if (count_line(target, line, 0) > 0 || count_line(base, line, 0) == 0)
+        add_line(change, line, end);
+    LINES_EACH(line, end, change->target)
+    if (count_line(changed, line, 0) == 0 && count_line(base, line, 0) == 0)
+        buf_add(&change->result, line, (size_t)(end + 1 - line));
+    return text_equal(buf_text(&change->result), bytes_of(change->target)) ? OUTCOME_NOTHING
+                                                                           : OUTCOME_REPLACE;
+}
+
 enum outcome merge_log(struct change *change)
 {
+    if (text_equal(change->path, "logs/refs/stash") && change->changed &&
+        !text_after(bytes_of(change->changed), bytes_of(change->base)))
+        return merge_stashes(change);
     enum outcome defence = change->to == OUTER ? branch_defend(change) : OUTCOME_NOTHING;
     if (defence != OUTCOME_NOTHING)
         return defence == OUTCOME_LATER ? defence : OUTCOME_NOTHING;
