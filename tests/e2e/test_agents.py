@@ -1,6 +1,7 @@
 """The real agents, from their makers' packages, against a stand-in model."""
 
 import json
+import os
 
 import pytest
 
@@ -119,6 +120,35 @@ def test_codexs_own_sandbox_works_inside(world, servers):
     )
     assert (world.workspace / "inside").exists(), model.calls[-1].text[-2000:]
     assert (world.workspace / "space").read_text() != (world.workspace / "outer").read_text()
+
+
+OWN_SANDBOXES = {
+    "claude": AGENTS["claude"]["start"],
+    "codex": ["exec", "--sandbox", "workspace-write", "go"],
+}
+
+
+@pytest.mark.parametrize("name", OWN_SANDBOXES)
+def test_the_mount_points_of_an_agents_own_sandbox_are_left_alone(world, servers, name):
+    forge, model = servers
+    world.checkout(forge)
+    prepare(world, name)
+    world.write(".claude/settings.json", json.dumps({"sandbox": {"enabled": True}}))
+    model.command = "readlink /proc/self/ns/user >space"
+    before = set(os.listdir(world.workspace))
+    # The second run meets whatever the first has left.
+    for _ in range(2):
+        world.sh(
+            f"readlink /proc/self/ns/user >outer; {name} {' '.join(OWN_SANDBOXES[name])}",
+            flags=["--profile", name],
+            check=True,
+        )
+        answer = model.calls[-1].text
+        assert ('"is_error":false' if name == "claude" else "exited with code 0") in answer, answer[-2000:]
+        assert (world.workspace / "space").read_text() != (world.workspace / "outer").read_text()
+        assert set(os.listdir(world.workspace)) - before - {".claude"} == {"space", "outer"}
+        assert world.git("status", "--short").split() == ["??", "outer", "??", "space"]
+        assert world.log("note") == []
 
 
 def test_a_login_made_inside_is_kept_for_that_agent_alone(world):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN
+from harness import BIN, wait_until
 from harness.checkouts import (
     Tripwire,
     add_submodule,
@@ -379,7 +379,7 @@ def test_running_out_of_watches_ends_the_run(world, before_launch):
         "--",
         "sh",
         "-c",
-        f"{make}; touch .mcp.json; sleep 600",
+        f"{make}; echo {{}} > .mcp.json; sleep 600",
     )
     assert done.returncode == 125 and "fs.inotify.max_user_watches" in done.stderr
     assert not (world.workspace / ".mcp.json").exists()
@@ -390,12 +390,12 @@ def test_a_quarantine_on_another_file_system_keeps_the_content(world):
         if os.stat(state).st_dev == world.workspace.stat().st_dev:
             not_run("the tests' folder is on the file system of /dev/shm")
         world.sh(
-            "exec 3> .mcp.json; while test -e .mcp.json; do :; done; echo late >&3",
+            "exec 3> .mcp.json; echo early >&3; while test -e .mcp.json; do :; done; echo late >&3",
             env={"XDG_STATE_HOME": state},
             check=True,
         )
         assert [file.read_text() for file in Path(state).glob("stint/workspaces/*/quarantine/*/*")] == [
-            "late\n"
+            "early\nlate\n"
         ]
 
 
@@ -408,3 +408,95 @@ def test_hostile_leftovers_do_not_stop_the_next_launch(world):
     )
     assert "\033" not in (done := world.sh("git status --short && git log --oneline", check=True)).stderr
     assert "first" in done.stdout
+
+
+@pytest.mark.parametrize("write", ["echo planted >&3", "echo planted > build/alias"])
+def test_an_empty_auto_run_file_is_left_until_it_gains_content(world, write):
+    make_repo(world, {"build/x": ""})
+    session = world.session()
+    session.send("exec 3> .mcp.json; ln .mcp.json build/alias")
+    session.sh("true")
+    settle(session)
+    assert (world.workspace / ".mcp.json").exists()
+    session.sh(write, check=True)
+    settle(session)
+    wait_until(lambda: ".mcp.json" in notes(world, "disarmed"), "the file to be disarmed")
+    assert not (world.workspace / ".mcp.json").exists() and "planted" in quarantined(world)
+
+
+def test_the_mount_points_of_a_killed_sandbox_are_cleared_away(world):
+    make_repo(world, {".claude/notes": "mine"})
+    session = world.session()
+    session.sh("umask 222; touch .mcp.json .env .claude/settings.json .git/config.worktree", check=True)
+    kill_run(session)
+    assert world.git("status", "--short") == "" and world.log("note") == []
+
+
+def test_a_nested_sandbox_cannot_pass_its_replacement_off_as_the_hosts(world):
+    make_repo(world, {".mcp.json": "{}"})
+    world.policy(sandbox={"nested": True})
+    session = world.session()
+    # A file is a mount point only in the namespaces that have the mount, and this one has not.
+    session.sh(
+        "echo planted > draft && bwrap --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64"
+        " /usr/bin/python3 -c"
+        " 'import os; os.rename(\"draft\", \".mcp.json\", src_dir_fd=3, dst_dir_fd=3)' 3<.",
+        check=True,
+    )
+    session.end()
+    assert not (world.workspace / ".mcp.json").exists() and "planted" in quarantined(world)
+
+
+GUARDED = (".vscode/tasks.json", ".pre-commit-config.yaml")
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_host_can_check_out_branches_whose_auto_run_files_differ(world, nested):
+    make_repo(world, dict.fromkeys(GUARDED, "main"))
+    world.policy(sandbox={"nested": nested})
+    world.git("checkout", "-qb", "other")
+    fill(world.workspace, dict.fromkeys((*GUARDED, ".husky/pre-commit"), "other"))
+    world.git("add", "-A")
+    world.git("commit", "-qm", "other")
+    world.git("checkout", "-qb", "none")
+    world.git("rm", "-qr", *GUARDED, ".husky")
+    world.git("commit", "-qm", "none")
+    world.git("checkout", "-q", "main")
+    session = world.session()
+    for branch in ("none", "main", "other", "none", "other"):
+        wait_until(lambda: world.outside("git", "checkout", "-q", branch).returncode == 0, "the checkout")
+        settle(session)
+        assert world.git("--no-optional-locks", "status", "--short") == ""
+    session.sh("echo planted | tee .husky/pre-commit .vscode/tasks.json", check=True)
+    session.end()
+    assert "planted" not in world.git("diff")
+
+
+@pytest.mark.parametrize("earlier", [False, True])
+def test_staging_an_auto_run_file_does_not_vouch_for_it(world, earlier):
+    make_repo(world)
+    stage = "git update-index --add --cacheinfo 100644,$(echo planted | git hash-object -w --stdin),.mcp.json"
+    if earlier:
+        world.sh(stage, check=True)
+    session = world.session()
+    session.sh(stage, check=True)
+    settle(session)
+    assert world.git("ls-files", ".mcp.json") == ".mcp.json"
+    session.sh("echo planted > .mcp.json", check=True)
+    session.end()
+    assert not (world.workspace / ".mcp.json").exists()
+
+
+@pytest.mark.parametrize(
+    "make, path",
+    [
+        ("touch .mcp.json", ".mcp.json"),
+        ("git init -q new", "new/.git/config"),
+        ("git worktree add -q new", "new/.git"),
+    ],
+)
+def test_a_hard_link_from_one_run_gives_the_next_no_way_in(world, make, path):
+    make_repo(world)
+    world.sh(f"{make} && ln {path} alias", check=True)
+    world.sh("echo '# planted' >> alias", check=True)
+    assert "planted" not in (world.workspace / path).read_text()

@@ -297,3 +297,21 @@ def test_a_new_socket_is_hidden_if_it_is_the_hosts_and_works_if_it_is_the_sandbo
     settle(session)
     assert session.sh(f"python3 -c '{CONNECT}' host").returncode != 0
     session.sh(f"python3 -c '{CONNECT}' own", check=True)
+
+
+@pytest.mark.parametrize(
+    "make, name, file",
+    [("mkdir .aws", ".aws", ".aws/credentials"), ("umask 222; touch .env", ".env", ".env")],
+)
+def test_a_mount_point_with_the_name_of_a_secret_is_masked_once_it_holds_something(world, make, name, file):
+    make_repo(world)
+    session = world.session()
+    session.sh(make, check=True)
+    settle(session)
+    session.sh(f"rm -rf {name} && {make}", check=True)
+    settle(session)
+    assert notes(world, "masked") == []
+    (world.workspace / name).chmod(0o700)
+    (world.workspace / file).write_text(SECRET)
+    wait_until(lambda: notes(world, "masked") == [name], "the mask")
+    assert SECRET not in session.sh(f"cat {file}").stdout

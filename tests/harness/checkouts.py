@@ -78,5 +78,5 @@ def settle(session: Session) -> None:
     """Returns once the keeper has seen all that happened so far: it takes events in order."""
     world = session.world
     name = f"settle-{len(world.log('note'))}.code-workspace"
-    (world.workspace / name).touch()
+    (world.workspace / name).write_text("{}")
     wait_until(lambda: name in notes(world, "disarmed"), "the keeper to catch up")

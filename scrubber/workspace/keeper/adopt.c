@@ -147,6 +147,8 @@ static void inspect_part(struct keeper *keeper, const struct walk_entry *entry, 
     /* `git init` tries out a link with such a name. */
     if (entry->type == DT_DIR || (part[0] == 't' && strlen(part) == strlen("tXXXXXX")))
         return;
+    if (!text_after(part, "objects/") && !text_after(part, "lfs/"))
+        patrol_sever(keeper, entry);
     if (entry->type == DT_LNK || text_matches_any(part, redirects))
         quarantine_move(keeper, entry, REDIRECTS);
     else if (text_after(part, "hooks/") && !text_ends_with(part, ".sample"))
@@ -210,6 +212,7 @@ bool adopt_holds(struct keeper *keeper, const char *path)
 void adopt_inspect(struct keeper *keeper, const struct walk_entry *entry)
 {
     if (text_equal(entry->name, ".git") && entry->type != DT_DIR) {
+        patrol_sever(keeper, entry);
         inspect_pointer(keeper, entry);
     } else if (text_equal(entry->name, ".git")) {
         report(keeper, "watched", entry->path,

@@ -15,6 +15,10 @@
 
 static void set_seen(struct mirror *mirror, enum side side, const char *path, json_t *version)
 {
+    const json_t *before = json_object_get(json_object_get(mirror->seen[side], path), "bytes");
+    AUTO_FREE char *whole = before && side == OUTER && !mirror->is_git ? path_join(mirror->path, path) : NULL;
+    if (whole)
+        patrol_vouch(mirror->keeper, whole, bytes_of(before), json_string_length(before));
     if (version)
         json_object_set_nocheck(mirror->seen[side], path, version);
     else

@@ -58,6 +58,8 @@ static void prepare(struct keeper *keeper, struct plan *plan)
         .adopted = json_object(),
         .suspects = json_object(),
         .deferred = json_object(),
+        .vouched = json_object(),
+        .staged = json_object(),
         .vacated = json_object(),
         .unlinked = json_array(),
         .reports = json_object(),
@@ -68,9 +70,9 @@ static void prepare(struct keeper *keeper, struct plan *plan)
 
 static void release(struct keeper *keeper)
 {
-    json_t *values[] = {keeper->watches, keeper->excluded, keeper->mask_homes,
-                        keeper->adopted, keeper->suspects, keeper->deferred,
-                        keeper->vacated, keeper->unlinked, keeper->reports};
+    json_t *values[] = {keeper->watches,  keeper->excluded, keeper->mask_homes, keeper->adopted,
+                        keeper->suspects, keeper->deferred, keeper->vacated,    keeper->unlinked,
+                        keeper->reports,  keeper->vouched,  keeper->staged};
     for (size_t i = 0; i < ARRAY_SIZE(values); i++)
         json_decref(values[i]);
     close_fd(&keeper->quarantine);

@@ -1,14 +1,17 @@
 /* How each kind of file changes when its other side has. */
+#include "common/digest.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "scrubber/git/config_merge.h"
 #include "scrubber/git/harmless.h"
 #include "scrubber/workspace/keeper/admit.h"
 #include "scrubber/workspace/keeper/mirror.h"
+#include "scrubber/workspace/names.h"
 
 #include <string.h>
 
 #define KEYS_NAMED 5
+#define STAGED_MAX 100000
 
 const char *bytes_of(const json_t *content)
 {
@@ -68,6 +71,57 @@ static bool is_new_gitlink(const struct index_entry *entry, const struct git_ind
            !(there && text_equal(there->path, entry->path) && index_entry_mode(there) == GIT_MODE_LINK);
 }
 
+static bool part_runs_unasked(const char *name)
+{
+    return name_runs_unasked(name, name);
+}
+
+static bool index_has(const struct git_index *index, const char *path, const unsigned char *hash)
+{
+    const struct index_entry *entry = git_index_seek(index, path);
+    return entry && text_equal(entry->path, path) && memcmp(entry->hash, hash, index->hash_len) == 0;
+}
+
+static void note_staged(struct keeper *keeper, const struct index_entry *entry, const struct git_index *host)
+{
+    char hex[2 * GIT_HASH_MAX + 1];
+    if (json_object_size(keeper->staged) >= STAGED_MAX || !path_has_part(entry->path, part_runs_unasked) ||
+        index_has(host, entry->path, entry->hash))
+        return;
+    text_hex(entry->hash, host->hash_len, hex);
+    json_object_set_new(keeper->staged, hex, json_true());
+}
+
+static int parse_version(const struct mirror *mirror, struct git_index *index, const json_t *version)
+{
+    const json_t *bytes = json_object_get(version, "bytes");
+    index->hash_len = mirror->hash_len;
+    return git_index_parse(index, bytes_of(bytes), json_string_length(bytes), mirror->fds[OUTER]);
+}
+
+bool host_has_staged(struct mirror *mirror, const char *path, const struct buf *content)
+{
+    const json_t *staged = mirror->keeper->staged;
+    if (content->len == 0 || json_object_size(staged) >= STAGED_MAX ||
+        !path_has_part(path, part_runs_unasked))
+        return false;
+    unsigned char hash[GIT_HASH_MAX];
+    char hex[2 * GIT_HASH_MAX + 1];
+    AUTO_BUF struct buf blob = BUF(content->len + KIB);
+    buf_printf(&blob, "blob %zu", content->len);
+    buf_add(&blob, "", 1);
+    buf_add(&blob, content->data, content->len);
+    digest_for_git(blob.data, blob.len, hash, mirror->hash_len);
+    text_hex(hash, mirror->hash_len, hex);
+    json_auto_t *version = version_read(mirror, OUTER, "index");
+    AUTO_INDEX struct git_index now = {0};
+    AUTO_INDEX struct git_index first = {0};
+    /* What was there at launch may have been staged by an earlier run. */
+    return !json_object_get(staged, hex) && parse_version(mirror, &now, version) == 0 &&
+           index_has(&now, path, hash) && parse_version(mirror, &first, mirror->first_index) == 0 &&
+           !index_has(&first, path, hash);
+}
+
 /*
  * Drops what must not go out. A new gitlink waits for the last pass: it would make the host's `git status`
  * race the keeper for whatever is planted at its path.
@@ -92,6 +146,8 @@ static void sift(struct change *change, struct git_index *index, const struct gi
         }
         if (there != &entry)
             continue;
+        if (!is_base)
+            note_staged(mirror->keeper, &entry, host);
         /* That flag hides a changed file from `git status`. */
         entry.assumed_unchanged = false;
         if (is_new_gitlink(&entry, host) && (is_base || !mirror->keeper->last_pass))

@@ -23,11 +23,12 @@ struct mirror {
     bool imported; /* The sandbox made it. */
 
     json_t *first_head; /* The version of HEAD at launch. */
-    json_t *seen[2];    /* Relative paths to versions. */
-    json_t *folders;    /* The set of folders that both sides have had. */
-    json_t *waiting;    /* The set of files that git had locked. */
-    json_t *held;       /* The set of files with changes that stay inside, or do so until the last pass. */
-    json_t *refused;    /* Config keys that stay inside. */
+    json_t *first_index;
+    json_t *seen[2]; /* Relative paths to versions. */
+    json_t *folders; /* The set of folders that both sides have had. */
+    json_t *waiting; /* The set of files that git had locked. */
+    json_t *held;    /* The set of files with changes that stay inside, or do so until the last pass. */
+    json_t *refused; /* Config keys that stay inside. */
 };
 
 /* One file's way across. Each side is a string of bytes, or NULL where there is no file. */
@@ -70,6 +71,8 @@ enum outcome merge_config(struct change *change);
 enum outcome merge_lines(struct change *change);
 enum outcome merge_log(struct change *change);
 enum outcome merge_packed_refs(struct change *change);
+/* Whether the host's index has this content at `path`, and got it during the run from the host's own git. */
+bool host_has_staged(struct mirror *mirror, const char *path, const struct buf *content);
 const char *bytes_of(const json_t *content);
 
 /* branches.c: undoes a move of a branch that another worktree has checked out. OUTCOME_NOTHING if it is none.

@@ -76,6 +76,7 @@ void mirror_remove(struct mirror *mirror)
     for (size_t i = 0; i < ARRAY_SIZE(values); i++)
         json_decref(values[i]);
     json_decref(mirror->first_head);
+    json_decref(mirror->first_index);
     close_fd(&mirror->fds[OUTER]);
     close_fd(&mirror->fds[INNER]);
     free(mirror->path);
@@ -126,6 +127,7 @@ void mirrors_start(struct keeper *keeper)
         struct mirror *mirror = keeper->mirrors[i];
         scan(mirror);
         mirror->first_head = json_incref(json_object_get(mirror->seen[OUTER], "HEAD"));
+        mirror->first_index = json_incref(json_object_get(mirror->seen[OUTER], "index"));
     }
 }
 
@@ -193,6 +195,9 @@ static void keep_inner(struct mirror *mirror, const char *path, const char *reas
     json_auto_t *inner = version_read(mirror, INNER, path);
     const json_t *bytes = json_object_get(inner, "bytes");
     AUTO_FREE char *whole = path_join(mirror->path, path);
+    /* A new, empty file holds nothing to keep. */
+    if (json_string_length(bytes) == 0 && !json_object_get(mirror->seen[INNER], path))
+        return;
     if (bytes && (always || !versions_equal(inner, json_object_get(mirror->seen[INNER], path))))
         quarantine_keep(mirror->keeper, "withheld", whole, bytes_of(bytes), json_string_length(bytes),
                         reason);

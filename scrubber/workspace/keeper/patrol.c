@@ -3,10 +3,12 @@
  * host's new files are treated as the sandbox's are.
  */
 #include "common/clock.h"
+#include "common/digest.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "scrubber/workspace/keeper/state.h"
+#include "scrubber/git/layout.h"
+#include "scrubber/workspace/keeper/mirror.h"
 #include "scrubber/workspace/names.h"
 
 #include <errno.h>
@@ -17,6 +19,7 @@
 /* Editors and git replace a file by removing it first. Later than this, it is a new file. */
 #define REPLACEMENT_MS (2 * MS_PER_S)
 #define COMPARED_MAX MIB
+#define VOUCHED_MAX 100000
 
 static bool is_known(const struct keeper *keeper, const struct walk_entry *entry)
 {
@@ -24,7 +27,8 @@ static bool is_known(const struct keeper *keeper, const struct walk_entry *entry
     return identity && text_equal(identity, identity_at(entry->folder, entry->name).text);
 }
 
-/* Only the host can replace a file that has a mount on it. */
+/* Only the host can replace a file that has a mount on it, unless the sandbox can make namespaces without it.
+ */
 static bool host_replaced(struct keeper *keeper, const struct walk_entry *entry)
 {
     const struct mount *mount = json_object_get(keeper->survey->known, entry->path)
@@ -35,7 +39,7 @@ static bool host_replaced(struct keeper *keeper, const struct walk_entry *entry)
         (vacated && (clock_elapsed_ms() - vacated > REPLACEMENT_MS || text_equal(entry->name, ".git"))))
         return false;
     json_object_del(keeper->vacated, entry->path);
-    return true;
+    return !keeper->plan->nested || !keeper->running;
 }
 
 static bool is_guarded_part(const struct keeper *keeper, const char *path)
@@ -116,6 +120,97 @@ static bool repeats_the_workspace(const struct keeper *keeper, const struct walk
     return theirs.len == 0 || (theirs.len == ours.len && memcmp(theirs.data, ours.data, ours.len) == 0);
 }
 
+bool patrol_spares_empty(struct keeper *keeper, const struct walk_entry *entry)
+{
+    AUTO_CLOSE int fd = open_no_links(entry->folder, entry->name, O_PATH | O_NOFOLLOW, 0);
+    struct stat st;
+    if (entry->type == DT_DIR) {
+        AUTO_LISTING DIR *listing = open_listing(entry->folder, entry->name);
+        if (!listing || next_entry(listing))
+            return !listing && errno == ENOENT;
+    } else if (fd < 0) {
+        return errno == ENOENT;
+    } else if (watch_file(keeper, fd) < 0 || fstat(fd, &st) < 0 || st.st_size > 0) {
+        return false;
+    } else if (keeper->last_pass && !(st.st_mode & S_IWUSR)) {
+        /* Its maker was killed. */
+        (void)unlinkat(entry->folder, entry->name, 0);
+    }
+    patrol_suspect(keeper, entry->path);
+    return true;
+}
+
+void patrol_sever(struct keeper *keeper, const struct walk_entry *entry)
+{
+    struct stat st;
+    AUTO_BUF struct buf content = BUF(GIT_INDEX_MAX);
+    if (!keeper->last_pass || fstatat(entry->folder, entry->name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(st.st_mode) || st.st_nlink == 1)
+        return;
+    if (read_file_no_links(entry->folder, entry->name, &content) < 0 ||
+        replace_file(entry->folder, entry->name, st.st_mode & 0777, buf_text(&content), content.len) < 0)
+        quarantine_move(keeper, entry, "it could be changed under another name");
+    else
+        (void)!fchownat(entry->folder, entry->name, st.st_uid, st.st_gid, AT_SYMLINK_NOFOLLOW);
+}
+
+static char *vouched_key(const char *path, const char *bytes, size_t len)
+{
+    return xasprintf("%s %s", digest_of(bytes, len).hex, path);
+}
+
+void patrol_vouch(struct keeper *keeper, const char *path, const char *bytes, size_t len)
+{
+    AUTO_FREE char *key = vouched_key(path, bytes, len);
+    if (json_object_size(keeper->vouched) < VOUCHED_MAX)
+        json_object_set_new_nocheck(keeper->vouched, key, json_true());
+}
+
+static void vouch_for_last_copy(struct keeper *keeper, const char *path)
+{
+    const struct mount *mount = mounts_covering(&keeper->plan->mounts, path);
+    if (mount && mount->kind == MOUNT_FILE && (mount->flags & MOUNT_WRITABLE))
+        patrol_vouch(keeper, path, buf_text(&mount->content), mount->content.len);
+}
+
+/* A checkout writes its files before the index. The sandbox cannot make the host's lock. */
+static bool awaits_hosts_index(struct keeper *keeper, const struct mirror *mirror, const char *path)
+{
+    int64_t deadline = json_number_at(keeper->deferred, path);
+    if (keeper->last_pass || !version_is_locked(mirror, OUTER, "index") ||
+        (deadline && clock_elapsed_ms() > deadline))
+        return false;
+    if (!deadline)
+        json_object_set_new_nocheck(keeper->deferred, path,
+                                    json_integer(clock_elapsed_ms() + CHECKOUT_WAIT_MS));
+    return true;
+}
+
+/* What the host had there before, or what its git has checked out; or it is too early to tell. */
+static bool is_the_hosts(struct keeper *keeper, const struct walk_entry *entry)
+{
+    struct error ignored;
+    AUTO_FREE char *checkout = checkout_holding(keeper->plan, entry->path);
+    AUTO_FREE char *git_dir = NULL;
+    AUTO_FREE char *common_dir = NULL;
+    if (entry->type != DT_REG || !checkout || git_locate(checkout, &git_dir, &common_dir, &ignored) < 0)
+        return false;
+    struct mirror *mirror = git_dir ? mirror_at(keeper, git_dir) : NULL;
+    if (!mirror || awaits_hosts_index(keeper, mirror, entry->path))
+        return mirror != NULL;
+    AUTO_BUF struct buf content = BUF(COMPARED_MAX);
+    AUTO_CLOSE int fd = open_no_links(entry->folder, entry->name, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+    if (watch_file(keeper, fd) < 0 || read_regular(fd, &content) < 0)
+        return false;
+    AUTO_FREE char *key = vouched_key(entry->path, buf_text(&content), content.len);
+    if (!json_object_get(keeper->vouched, key) &&
+        !host_has_staged(mirror, path_below(entry->path, checkout), &content))
+        return false;
+    patrol_vouch(keeper, entry->path, buf_text(&content), content.len);
+    json_object_del(keeper->deferred, entry->path);
+    return true;
+}
+
 /* Returns whether the entry is still there. */
 static bool inspect_new(struct keeper *keeper, const struct walk_entry *entry)
 {
@@ -131,17 +226,29 @@ static bool inspect_new(struct keeper *keeper, const struct walk_entry *entry)
         adopt_inspect(keeper, entry);
         return true;
     }
-    if (repeats_the_workspace(keeper, entry)) {
+    patrol_sever(keeper, entry);
+    if (repeats_the_workspace(keeper, entry) || is_the_hosts(keeper, entry)) {
         patrol_suspect(keeper, entry->path);
         return true;
     }
+    if (patrol_spares_empty(keeper, entry))
+        return true;
     quarantine_move(keeper, entry, "it would run unasked outside");
     return false;
+}
+
+/* A folder that was spared for being empty no longer is. */
+static void revisit_parent(struct keeper *keeper, const char *path)
+{
+    AUTO_FREE char *parent = json_object_size(keeper->suspects) > 0 ? path_parent(path) : NULL;
+    if (parent && json_object_del(keeper->suspects, parent) == 0)
+        patrol_path(keeper, parent);
 }
 
 static bool visit(void *data, const struct walk_entry *entry)
 {
     struct keeper *keeper = data;
+    revisit_parent(keeper, entry->path);
     bool known = is_known(keeper, entry);
     if (known && json_list_has(keeper->survey->covers, entry->path))
         return false;
@@ -255,6 +362,8 @@ void patrol_event(struct keeper *keeper, const char *path, uint32_t events)
     bool guarded = json_object_get(keeper->survey->known, path);
     if (guarded && (events & (IN_DELETE | IN_MOVED_FROM)))
         json_object_set_new_nocheck(keeper->vacated, path, json_integer(clock_elapsed_ms()));
+    if (guarded)
+        vouch_for_last_copy(keeper, path);
     if (guarded && (events & IN_CLOSE_WRITE))
         (void)walk_from(&(struct walker){.visit = visit_written, .data = keeper}, path);
     if (events & (IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE))

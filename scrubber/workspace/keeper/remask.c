@@ -7,6 +7,7 @@
 #include "scrubber/git/layout.h"
 #include "scrubber/sandbox/tree.h"
 #include "scrubber/workspace/keeper/mirror.h"
+#include "scrubber/workspace/names.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +16,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define CHECKOUT_WAIT_MS (2 * MS_PER_S)
 #define BIND_WAIT_MS 5
 #define FILE_MAX (16 * MIB)
 
@@ -129,6 +129,17 @@ static void remember(struct keeper *keeper, const struct walk_entry *entry, json
     remask_exclude(keeper, entry->path);
 }
 
+/* A file that can be written is about to be, and is best masked before that. */
+static bool may_be_mount_point(const struct keeper *keeper, const struct walk_entry *entry)
+{
+    struct stat st;
+    if (json_object_get(keeper->survey->masks, entry->path))
+        return false;
+    if (entry->type == DT_DIR)
+        return name_class_of(entry->path, entry->name, true) == NAME_SECRET;
+    return fstatat(entry->folder, entry->name, &st, AT_SYMLINK_NOFOLLOW) == 0 && !(st.st_mode & S_IWUSR);
+}
+
 void remask_inspect(struct keeper *keeper, const struct walk_entry *entry)
 {
     json_auto_t *mask = secret_mask_for(keeper->plan, entry, false);
@@ -143,8 +154,12 @@ void remask_inspect(struct keeper *keeper, const struct walk_entry *entry)
     if (entry->type == DT_SOCK ? keeper->last_pass || is_sandbox_socket(keeper, entry->name)
                                : awaits_index(keeper, entry->path))
         return;
-    json_object_del(keeper->deferred, entry->path);
+    /* The deadline of a file that runs unasked is the patrol's, and must not start again. */
+    if (!json_object_get(keeper->suspects, entry->path))
+        json_object_del(keeper->deferred, entry->path);
     if (entry->type != DT_SOCK && secret_is_tracked(keeper->plan, entry->path))
+        return;
+    if (may_be_mount_point(keeper, entry) && patrol_spares_empty(keeper, entry))
         return;
     if (is_bare(keeper, entry)) {
         dotenv_let_through(keeper->plan, entry->path, mask);
@@ -193,6 +208,7 @@ void remask_keep_changes(struct keeper *keeper)
         AUTO_BUF struct buf inner = BUF(FILE_MAX);
         if (mount && mount->kind == MOUNT_FILE && (mount->flags & MOUNT_WRITABLE) &&
             !json_object_get(keeper->survey->masks, path) &&
+            text_equal(json_string_value(identity), identity_at(AT_FDCWD, path).text) &&
             read_file_no_links(keeper->sandbox[HANDLE_ROOT], path + 1, &inner) == 0 &&
             (inner.len != mount->content.len ||
              memcmp(buf_text(&inner), buf_text(&mount->content), inner.len) != 0))

@@ -5,6 +5,9 @@
 
 #include <sys/inotify.h>
 
+/* How long a new file may wait for the index of the checkout that wrote it. */
+#define CHECKOUT_WAIT_MS (2 * MS_PER_S)
+
 enum side {
     OUTER, /* The host's. */
     INNER, /* The sandbox's private one. */
@@ -39,6 +42,8 @@ struct keeper {
     json_t *adopted;  /* The set of git folders that were made in the workspace during the run. */
     json_t *suspects; /* The set of files that were found harmless, but could be changed without an event. */
     json_t *deferred; /* Secrets by name that a checkout may be about to track, to deadlines. */
+    json_t *vouched;  /* The set of digests and paths of what the host has had in guarded files. */
+    json_t *staged;   /* The set of blobs that the sandbox has staged as guarded files. */
     json_t *vacated;  /* Guarded files that the host removed, to the time. */
 
     int quarantine;
@@ -54,6 +59,8 @@ void keeper_fail(struct keeper *keeper, const char *format, ...) PRINTF(2, 3);
 /* watch.c */
 #define WATCH_USUAL (IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE | IN_MOVED_FROM)
 void watch_folder(struct keeper *keeper, int fd, const char *path, enum side side, uint32_t events);
+/* Has the suspects looked at when the file is written to, by any name or descriptor. */
+int watch_file(struct keeper *keeper, int fd);
 /* Handles one batch of events. Returns whether there was any. */
 bool watch_dispatch(struct keeper *keeper);
 
@@ -61,6 +68,15 @@ bool watch_dispatch(struct keeper *keeper);
 /* Watches the folders that the survey went through, and lists only those that have changed since. */
 void patrol_start(struct keeper *keeper);
 void patrol_suspect(struct keeper *keeper, const char *path);
+/*
+ * An agent's own sandbox makes empty files and folders to mount on, and removes them afterwards. They run
+ * nothing and hold no secret. Returns whether the entry is empty; it is then looked at when that changes.
+ */
+bool patrol_spares_empty(struct keeper *keeper, const struct walk_entry *entry);
+/* In the last pass, parts a new file from its hard links, through which a later run could write to it. */
+void patrol_sever(struct keeper *keeper, const struct walk_entry *entry);
+/* Notes that this content of a guarded file is the host's own. */
+void patrol_vouch(struct keeper *keeper, const char *path, const char *bytes, size_t len);
 void patrol_all(struct keeper *keeper);
 void patrol_event(struct keeper *keeper, const char *path, uint32_t events);
 /* Looks again at suspects and deferred secrets. */

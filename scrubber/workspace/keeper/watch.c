@@ -35,6 +35,17 @@ void watch_folder(struct keeper *keeper, int fd, const char *path, enum side sid
         keeper_fail(keeper, "cannot watch %s: %s; make it readable", path, strerror(errno));
 }
 
+int watch_file(struct keeper *keeper, int fd)
+{
+    struct stat st;
+    /* On a folder, this would replace the watch that it has. */
+    if (fstat(fd, &st) < 0 || !S_ISREG(st.st_mode))
+        return -1;
+    return keeper->last_pass
+               ? 0
+               : inotify_add_watch(keeper->inotify, path_of_fd(fd).text, IN_MODIFY | IN_ONESHOT);
+}
+
 static void dispatch(struct keeper *keeper, const struct inotify_event *event)
 {
     if (event->mask & IN_Q_OVERFLOW) {
@@ -58,9 +69,13 @@ bool watch_dispatch(struct keeper *keeper)
     _Alignas(struct inotify_event) char block[16 * KIB];
     ssize_t size = read(keeper->inotify, block, sizeof(block));
     const struct inotify_event *event = NULL;
+    bool written = false;
     for (ssize_t at = 0; at < size; at += (ssize_t)(sizeof(*event) + event->len)) {
         event = (const struct inotify_event *)(void *)(block + at);
+        written = written || (event->mask & IN_MODIFY);
         dispatch(keeper, event);
     }
+    if (written)
+        patrol_again(keeper);
     return size > 0;
 }
