@@ -49,15 +49,17 @@ static int check_scopes(const struct provider *provider, const json_t *loan, con
     AUTO_REPLY struct http_reply reply = {0};
     if (ask_github(provider, token, &reply, error) < 0)
         return -1;
-    const char *scopes = json_text_at(reply.headers, "x-oauth-scopes");
-    if (scopes && !strstr(scopes, "workflow"))
+    /* For a token that has permissions in place of scopes, the header is missing or empty. */
+    const char *scopes = json_text_or(reply.headers, "x-oauth-scopes", "");
+    bool says = scopes[strspn(scopes, " \t")];
+    if (says && !strstr(scopes, "workflow"))
         return 0;
     return fail(
         error,
         "the token of %s %s, so the command could push a workflow file, which would run in CI with "
         "CI's secrets. A person can accept that with \"workflows: write\" in the permissions of %s, or "
         "use a classic token without that scope (`gh auth refresh --remove-scopes workflow`)",
-        provider->name, scopes ? "has the workflow scope" : "does not say whether it has the workflow scope",
+        provider->name, says ? "has the workflow scope" : "does not say whether it has the workflow scope",
         json_text_or(loan, "rule", "its grant"));
 }
 

@@ -142,7 +142,8 @@ def test_a_registrys_profile_installs_and_audits_but_takes_no_strangers_token(wo
 
 
 @pytest.mark.parametrize("scopes, words",
-                         [("repo, workflow", "has the workflow scope"), (None, "does not say whether")])
+                         [("repo, workflow", "has the workflow scope"), (None, "does not say whether"),
+                          ("", "does not say whether")])
 def test_a_token_that_could_push_a_workflow_needs_that_in_its_grant(world, forge, scopes, words):
     repo = world.checkout(forge)
     use_personal_token(world, forge, scopes=scopes)
