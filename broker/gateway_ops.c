@@ -160,8 +160,7 @@ static void certify(struct gateway_host *host, json_t *request)
     refuse(host, request, error.text);
 }
 
-/* The loan that a request names, if it is one that the gateway delivers. Otherwise this refuses the request.
- */
+/* The loan that a request names, if the gateway delivers it. Otherwise this refuses the request. */
 static const json_t *named_loan(struct gateway_host *host, const json_t *request)
 {
     const json_t *loan = json_array_get(json_object_get(host->broker->brief, "loans"),

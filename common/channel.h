@@ -8,9 +8,9 @@
  *   run        the run's id
  *   owner      who answers for the policy, if it says
  *   network    see common/network.h
- *   loans      those of the run's loans that have a stand-in (common/policy/loans.h), each with its "index"
- * in the brief, and with "forge": HOST if it is a forge's listeners  [{"kind": KIND, "port": N}, ...], one
- * for each descriptor from GATEWAY_FD_LISTENERS on
+ *   loans      those of the run's loans that have a stand-in (common/policy/loans.h), each with its
+ *              "index" in the brief, and with "forge": HOST if it is a forge's
+ *   listeners  [{"kind": KIND, "port": N}, ...], one for each descriptor from GATEWAY_FD_LISTENERS on
  *
  * KIND is one of:
  *
@@ -38,8 +38,9 @@
  *              that event is sent once more at the end, with no target: {what: "unrecorded", count, reason}.
  *   record_writes  {event: "push" or "api", records: [{...}]} -> {} once all are in the log
  *   certify    {target: "HOST:PORT"} of a judged host -> {key, certificate} in PEM, for that host alone
- *   borrow     {loan: INDEX, write} -> {secret, username?}. Without `write`, a read-only token where there is
- * one. rejected   {loan, write, secret}: the server answered 401, so the next `borrow` should get a new one
+ *   borrow     {loan: INDEX, write} -> {secret, username?}. Without `write`, a read-only token where
+ *              there is one.
+ *   rejected   {loan, write, secret}: the server answered 401, so the next `borrow` should get a new one
  *   owned      {loan, refs: [REF]} -> {owned: {REF: ID}}: see broker/branches.h
  *   pushed     {loan, updates: [{ref, old, new}]}: what the forge accepted
  *

@@ -32,8 +32,7 @@ static json_t *take_string(const char **at)
     return as_token(string);
 }
 
-/* As the specification's BlockStringValue: without the lines' common indent, and without blank outer lines.
- */
+/* As the specification's BlockStringValue: without the lines' common indent, or blank outer lines. */
 static json_t *dedent(char *raw)
 {
     size_t indent = SIZE_MAX;

@@ -1,5 +1,4 @@
-/* Holds a push until each of its commands is judged: by the loan, the workspace's refs, and the commit graph.
- */
+/* Holds a push until each command is judged: by the loan, the workspace's refs, and the commit graph. */
 #include "broker/forge/pack.h"
 #include "broker/forge/push_rules.h"
 #include "broker/gateway/channel.h"
