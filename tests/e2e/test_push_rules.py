@@ -104,6 +104,15 @@ def test_an_empty_repository_takes_a_branch_but_not_main(world, repo):
     world.sh("git push origin HEAD:work", check=True)
 
 
+def test_a_branch_is_rebased_in_a_later_run_and_takes_a_merge_of_anybodys(world, repo, git):
+    world.sh("git checkout -qb work && echo 1 >mine && git add mine && git commit -qm mine && "
+             "git push -u origin work", check=True)
+    repo.commit({"news": "1"})
+    world.sh("git pull -q --rebase origin main && git push --force-with-lease", check=True)
+    world.sh("git checkout -q theirs && git merge -q --no-edit work && git push", check=True)
+    assert [change for _, change, _ in pushes(world)] == ["create", "force", "fast-forward"]
+
+
 def test_anybodys_branch_can_be_moved_forward_but_is_not_thereby_owned(world, repo):
     world.sh(f"git checkout -q theirs && {COMMIT} && git push", check=True)
     assert "push.force" in world.sh(f"{AMEND} && git push -f").stderr
