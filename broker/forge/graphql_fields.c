@@ -24,10 +24,13 @@ static const struct graphql_mutation mutations[] = {
     {"reopenIssue",                   "issueId",       "issues",        "editing an issue"},
     {"addLabelsToLabelable",          "labelableId",   EITHER,          "editing an issue"},
     {"removeLabelsFromLabelable",     "labelableId",   EITHER,          "editing an issue"},
+    {"addAssigneesToAssignable",      "assignableId",  EITHER,          "editing an issue"},
+    {"removeAssigneesFromAssignable", "assignableId",  EITHER,          "editing an issue"},
     {"replaceActorsForAssignable",    "assignableId",  EITHER,          "editing an issue"},
     {"addComment",                    "subjectId",     EITHER,          "commenting"},
     {"updateIssueComment",            "id",            EITHER,          "editing a comment"},
     {"addPullRequestReviewThreadReply", "pullRequestReviewThreadId", "pull_requests", "commenting"},
+    {"updatePullRequestReviewComment", "pullRequestReviewCommentId", "pull_requests", "editing a comment"},
 
     /* Cannot be undone. These rows only give the refusal its words. */
     {"addPullRequestReview",          NULL,            OTHERWISE,       "reviewing or approving"},
@@ -50,16 +53,18 @@ static const struct graphql_mutation unlisted = {"", NULL, OTHERWISE, "a mutatio
                   "milestone:label reactionGroups:reactions repository:named projectCards:project " \
                   "projectItems:project "
 #define ISSUE_LINKS "issueType:plain subIssuesSummary:plain parent:linked subIssues:linked " \
-                    "blockedBy:linked blocking:linked"
+                    "blockedBy:linked blocking:linked closedByPullRequestsReferences:linked"
 
 /*
  * What a personal token may read. No path leads from the repository to another's content: where the schema has
  * one, it ends at a place that shows names and titles alone. A connection is at the same place as its nodes.
  */
 static const struct graphql_place places[] = {
-    {"query", false, NULL, "", "viewer:person rateLimit:plain __type:schema __schema:schema"},
+    {"query", false, NULL, "",
+     "viewer:person user:person organization:person rateLimit:plain __type:schema __schema:schema"},
     {"result", false, NULL, "clientMutationId",
-     "pullRequest:pull issue:issue commentEdge:comment issueComment:comment comment:comment"},
+     "pullRequest:pull issue:issue commentEdge:comment issueComment:comment comment:comment "
+     "pullRequestReviewComment:comment"},
     {"repository", true, NULL,
      NAMED "nameWithOwner description homepageUrl sshUrl createdAt updatedAt pushedAt isArchived isEmpty isFork "
      "isPrivate isTemplate visibility viewerPermission hasIssuesEnabled hasProjectsEnabled hasWikiEnabled "
@@ -67,7 +72,9 @@ static const struct graphql_place places[] = {
      "deleteBranchOnMerge forkCount stargazerCount",
      "owner:person parent:named defaultBranchRef:ref ref:ref pullRequest:pull pullRequests:pull issue:issue "
      "issues:issue issueOrPullRequest:item label:label labels:label milestone:label milestones:label "
-     "assignableUsers:person suggestedActors:person issueTemplates:plain pullRequestTemplates:plain"},
+     "assignableUsers:person suggestedActors:person issueTemplates:plain pullRequestTemplates:plain "
+     "release:release releases:release latestRelease:release languages:plain primaryLanguage:plain "
+     "licenseInfo:plain"},
     {"pull", true, "pull_requests", "*",
      DISCUSSED "mergedBy:person headRepository:named headRepositoryOwner:person baseRepository:named baseRef:ref "
      "commits:commit mergeCommit:commit potentialMergeCommit:commit files:plain reviews:comment "
@@ -78,14 +85,19 @@ static const struct graphql_place places[] = {
     {"comment", true, EITHER, "*", "author:person comments:comment commit:commit reactionGroups:reactions"},
     {"label", true, NULL, "*", ""},
     {"ref", false, NULL, "id name prefix", "branchProtectionRule:plain"},
-    {"commit", false, NULL, "*", "commit:commit authors:signature statusCheckRollup:check"},
+    {"release", false, "contents", "*", "author:person"},
+    /* Not tarballUrl or zipballUrl, which are signed and open the whole tree. */
+    {"commit", false, NULL,
+     "id oid abbreviatedOid url message messageHeadline messageBody authoredDate committedDate additions "
+     "deletions",
+     "commit:commit authors:signature statusCheckRollup:check"},
     {"signature", false, NULL, "name email date", "user:person"},
     {"check", false, NULL, "*",
      "contexts:check checkSuite:check workflowRun:check workflow:check checkRunCountsByState:plain "
      "statusContextCountsByState:plain"},
     {"request", false, NULL, "*", "requestedReviewer:person enabledBy:person"},
     {"reactions", false, NULL, "content", "users:person reactors:person"},
-    {"person", false, NULL, NAMED, "organization:person"},
+    {"person", false, NULL, NAMED, "organization:person team:person teams:person"},
     {"named", false, NULL,
      NAMED "nameWithOwner description sshUrl viewerPermission hasIssuesEnabled hasWikiEnabled isPrivate",
      "owner:person defaultBranchRef:plain"},

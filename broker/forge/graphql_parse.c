@@ -8,6 +8,7 @@ struct parser {
     json_t *tokens;
     size_t at;
     unsigned depth;
+    bool in_defaults; /* Where no variable may stand. */
     bool failed;
 };
 
@@ -84,7 +85,7 @@ static json_t *take_value(struct parser *parser)
 {
     json_t *value = NULL;
     descend(parser);
-    if (accept_token(parser, "$")) {
+    if (!parser->in_defaults && accept_token(parser, "$")) {
         value = json_pack("{ss}", "$", take_name(parser));
     } else if (accept_token(parser, "{")) {
         value = take_pairs(parser, "}");
@@ -163,6 +164,7 @@ static json_t *take_variables(struct parser *parser)
     json_t *defaults = json_object();
     if (!accept_token(parser, "("))
         return defaults;
+    parser->in_defaults = true;
     while (before(parser, ")")) {
         expect(parser, "$");
         const char *name = take_name(parser);
@@ -171,6 +173,7 @@ static json_t *take_variables(struct parser *parser)
         put_once(parser, defaults, name, accept_token(parser, "=") ? take_value(parser) : json_null());
         skip_directives(parser);
     }
+    parser->in_defaults = false;
     return defaults;
 }
 

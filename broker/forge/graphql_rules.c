@@ -11,6 +11,7 @@
 
 #define ID_MAX 128
 #define NAMES_RECORDED 16
+#define MUTATIONS_MAX NAMES_RECORDED /* So that the record names each. */
 #define NAME_RECORDED 64
 
 struct judge {
@@ -95,8 +96,11 @@ static int check_paths(const struct judge *judge, const json_t *loan, const stru
     return 0;
 }
 
-/* Ids of people say who is told or assigned. Any other could reach into a project or another repository. */
-static bool names_only_tied(const struct judge *judge, const char *key, json_t *value)
+/*
+ * Ids of people say who is told or assigned. Any other could reach into a project or another repository, so
+ * it must lie in the loan's. Only a pull request's head is merely read, and may be any of the run's.
+ */
+static bool names_only_tied(const struct judge *judge, const json_t *loan, const char *key, json_t *value)
 {
     static const char *const harmless[] = {"clientMutationId", "actorIds", "assigneeIds", "botIds",
                                            "teamIds",          "userIds",  NULL};
@@ -104,20 +108,23 @@ static bool names_only_tied(const struct judge *judge, const char *key, json_t *
     const char *inner_key = NULL;
     json_t *inner = NULL;
     json_object_foreach (value, inner_key, inner)
-        if (!names_only_tied(judge, inner_key, inner))
+        if (!names_only_tied(judge, loan, inner_key, inner))
             return false;
     JSON_EACH (item, value)
-        if (!names_only_tied(judge, key, item))
+        if (!names_only_tied(judge, loan, key, item))
             return false;
-    return json_is_object(value) || json_is_array(value) || json_is_null(value) || text_in(key, harmless) ||
-           !text_matches_any(key, ids) || tie_of(judge, value);
+    if (json_is_object(value) || json_is_array(value) || json_is_null(value) || text_in(key, harmless) ||
+        !text_matches_any(key, ids))
+        return true;
+    const json_t *tie = tie_of(judge, value);
+    return tie && (json_object_get(tie, "loan") == loan || text_equal(key, "headRepositoryId"));
 }
 
 static int refuse_untied(const struct judge *judge, const char *name)
 {
     return refuse_by(
         judge, "graphql.node",
-        "%.64s names an id that this run has not seen in its repositories. Query it first, through "
+        "%.64s names an id that this run has not seen in that repository. Query it first, through "
         "repository(owner, name)",
         name);
 }
@@ -134,8 +141,10 @@ static int judge_mutation(const struct judge *judge, const json_t *field)
                          "%s (%.64s) is not done from here (%s). Say in a pull request or a comment what is "
                          "needed, or ask the user",
                          mutation->what, name, otherwise_words(token));
-    if (wide && (!loan || !names_only_tied(judge, "", json_object_get(field, "arguments"))))
+    if (wide && (!loan || !names_only_tied(judge, loan, "", json_object_get(field, "arguments"))))
         return refuse_untied(judge, name);
+    if (wide && !head_is_within(judge->loans, json_object_get(argument(field, "input"), "headRefName")))
+        return refuse_by(judge, "forge.other-repository", FOREIGN_HEAD);
     if (!loan_has_any(loan ? loan : token, mutation->needs, "write"))
         return refuse_by(judge, "grant.permissions",
                          "%s needs \"%.*s: write\", which the user can add to the grant", mutation->what,
@@ -192,14 +201,20 @@ static int judge_operation(const struct judge *judge, const json_t *operation)
 static int select_all(const struct judge *judge, const json_t *document, json_t *variables)
 {
     size_t budget = GRAPHQL_FIELDS_MAX;
+    size_t mutations = 0;
     JSON_EACH (operation, json_object_get(document, "operations")) {
         json_t *fields = graphql_select(document, operation, variables, &budget, &judge->verdict->why);
         if (json_object_set_new(operation, "fields", fields) < 0)
             return -1;
+        bool mutates = text_equal(json_text_at(operation, "kind"), "mutation");
+        mutations += mutates ? json_object_size(fields) : 0;
+        if (mutations > MUTATIONS_MAX)
+            return fail(&judge->verdict->why, "it has over %d mutations; send fewer at a time",
+                        MUTATIONS_MAX);
         const char *key = NULL;
         json_t *field = NULL;
         json_object_foreach (fields, key, field)
-            locate(judge, field, text_equal(json_text_at(operation, "kind"), "mutation"));
+            locate(judge, field, mutates);
     }
     return 0;
 }

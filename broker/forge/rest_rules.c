@@ -4,6 +4,7 @@
 #include "common/text.h"
 
 #include <string.h>
+#include <strings.h>
 
 #define READ "GET HEAD"
 #define WRITE "POST PUT PATCH DELETE"
@@ -11,24 +12,30 @@
 #define OTHERWISE NULL
 
 /*
- * In a path, # is a number, * is one part, {a,b} is one of those, and ** is whatever follows, if anything.
+ * In a path, # is a number, * is one part, + is one or more (a name with slashes), {a,b} is one of those,
+ * and ** is whatever follows, if anything.
+ *
  * An App's token enforces what a read needs by itself, so the rows for reads bind only a personal token.
  */
 /* clang-format off */
 static const struct rest_rule rules[] = {
     {READ, "",                                                           "metadata",      "reading"},
     {READ, "/{contributors,languages,license,tags,topics}",              "metadata",      "reading"},
-    {READ, "/commits/*/{check-runs,check-suites}",                       "checks",        "reading checks"},
-    {READ, "/commits/*/{status,statuses}",                               "statuses",      "reading statuses"},
-    {READ, "/branches/*/protection/**",                                  "administration", "reading settings"},
+    {READ, "/commits/+/{check-runs,check-suites}",                       "checks",        "reading checks"},
+    {READ, "/commits/+/{status,statuses}",                               "statuses",      "reading statuses"},
+    {READ, "/branches/+/protection/**",                                  "administration", "reading settings"},
     {READ, "/{branches,commits,compare,contents,git,readme}/**",         "contents",      "reading contents"},
     {READ, "/{releases,tarball,zipball}/**",                             "contents",      "reading contents"},
-    {READ, "/issues/#/{dependencies,parent,sub_issues,timeline}/**",     OTHERWISE,       "reading linked issues"},
     {READ, "/pulls/**",                                                  "pull_requests", "reading pull requests"},
-    {READ, "/{assignees,issues,labels,milestones}/**",                   EITHER,          "reading issues"},
+    {READ, "/{assignees,labels,milestones}/**",                          EITHER,          "reading issues"},
+    {READ, "/issues",                                                    EITHER,          "reading issues"},
+    {READ, "/issues/#",                                                  EITHER,          "reading issues"},
+    {READ, "/issues/{comments,events}/**",                               EITHER,          "reading issues"},
+    {READ, "/issues/#/{assignees,comments,events,labels,reactions}/**",  EITHER,          "reading issues"},
+    {READ, "/issues/**",                                                 OTHERWISE,       "reading linked issues"},
     {READ, "/actions/{artifacts,jobs,runs,workflows}/**",                "actions",       "reading workflow runs"},
     {READ, "/{check-runs,check-suites}/**",                              "checks",        "reading checks"},
-    {READ, "/statuses/*",                                                "statuses",      "reading statuses"},
+    {READ, "/statuses/+",                                                "statuses",      "reading statuses"},
     {READ, "/deployments/**",                                            "deployments",   "reading deployments"},
     {READ, "/**",                                                        OTHERWISE,       "reading settings or alerts"},
 
@@ -42,13 +49,15 @@ static const struct rest_rule rules[] = {
     {"POST",        "/issues",                                           "issues",        "opening an issue"},
     {"PATCH",       "/issues/#",                                         EITHER,          "editing an issue"},
     {"POST DELETE", "/issues/#/{assignees,labels}",                      EITHER,          "editing an issue"},
-    {"DELETE",      "/issues/#/labels/*",                                EITHER,          "editing an issue"},
+    {"PUT",         "/issues/#/labels",                                  EITHER,          "editing an issue"},
+    {"DELETE",      "/issues/#/labels/+",                                EITHER,          "editing an issue"},
     {"POST",        "/issues/#/{comments,reactions}",                    EITHER,          "commenting"},
+    {"POST",        "/{issues,pulls}/comments/#/reactions",              EITHER,          "commenting"},
     {"PATCH",       "/issues/comments/#",                                EITHER,          "editing a comment"},
 
     /* Cannot be undone. These rows only give the refusal its words. */
     {WRITE, "/pulls/#/reviews/**",                                       OTHERWISE,       "reviewing or approving"},
-    {WRITE, "/pulls/#/{merge,update-branch}",                            OTHERWISE,       "merging"},
+    {WRITE, "/pulls/#/{merge,merge-async,update-branch}",                OTHERWISE,       "merging"},
     {WRITE, "/{merges,merge-upstream}",                                  OTHERWISE,       "merging"},
     {WRITE, "/git/refs/**",                                              OTHERWISE,       "making, moving or deleting a ref"},
     {WRITE, "/{contents,git}/**",                                        OTHERWISE,       "writing contents"},
@@ -58,6 +67,19 @@ static const struct rest_rule rules[] = {
     {WRITE, "/{branches,collaborators,hooks,keys,rulesets,transfer}/**", OTHERWISE,       "changing settings"},
 };
 /* clang-format on */
+
+/*
+ * What a personal token's writes may set. Not parent_issue_id, duplicate_issue_id, head_repo or
+ * agent_assignment, each of which can name something in another repository.
+ */
+static const char *const fields[] = {
+    /* Issues and pull requests */
+    "assignee", "assignees", "base", "body", "draft", "head", "issue", "issue_field_values", "labels",
+    "maintainer_can_modify", "milestone", "reviewers", "state", "state_reason", "team_reviewers", "title",
+    "type",
+    /* Comments on a diff, and reactions */
+    "commit_id", "content", "in_reply_to", "line", "path", "position", "side", "start_line", "start_side",
+    "subject_type", NULL};
 
 static const struct rest_rule unlisted = {WRITE, "/**", OTHERWISE, "a call that is not listed"};
 
@@ -79,7 +101,7 @@ static bool part_matches(const char *pattern, size_t pattern_len, const char *pa
         return len > 0 && strspn(part, TEXT_DIGITS) == len;
     if (pattern[0] == '{')
         return list_has(pattern + 1, pattern_len - 2, ',', part, len);
-    return pattern[0] == '*' ? len > 0 : pattern_len == len && memcmp(pattern, part, len) == 0;
+    return strchr("*+", pattern[0]) ? len > 0 : pattern_len == len && memcmp(pattern, part, len) == 0;
 }
 
 static bool path_matches(const char *pattern, const char *path)
@@ -89,8 +111,11 @@ static bool path_matches(const char *pattern, const char *path)
         size_t len = strcspn(++path, "/");
         if (!part_matches(pattern, pattern_len, path, len))
             return false;
-        pattern += pattern_len;
         path += len;
+        if (pattern[0] == '+' && !path_matches(pattern + pattern_len, path) && path[0])
+            pattern--;
+        else
+            pattern += pattern_len;
     }
     return text_equal(pattern, "/**") || (!pattern[0] && !path[0]);
 }
@@ -108,6 +133,24 @@ const struct rest_rule *rest_rule_among(const struct rest_rule *table, size_t co
 const struct rest_rule *rest_rule_for(const char *method, const char *path)
 {
     return rest_rule_among(rules, ARRAY_SIZE(rules), method, path);
+}
+
+bool rest_field_is_listed(const char *name)
+{
+    return text_in(name, fields);
+}
+
+bool head_is_within(json_t *loans, const json_t *head)
+{
+    const char *text = json_string_value(head);
+    const char *colon = text ? strchr(text, ':') : NULL;
+    if (!colon)
+        return text || !head;
+    AUTO_FREE char *owner = xasprintf("%.*s/", (int)(colon - text), text);
+    JSON_EACH (loan, loans)
+        if (!strchr(colon + 1, ':') && strncasecmp(json_text_at(loan, "repo"), owner, strlen(owner)) == 0)
+            return true;
+    return false;
 }
 
 bool loan_has_any(const json_t *loan, const char *needs, const char *level)

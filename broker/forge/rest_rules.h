@@ -16,5 +16,14 @@ const struct rest_rule *rest_rule_for(const char *method, const char *path);
 const struct rest_rule *rest_rule_among(const struct rest_rule *table, size_t count, const char *method,
                                         const char *path);
 
+/* Whether a personal token's write may have this key in its body. */
+bool rest_field_is_listed(const char *name);
+
+/* Whether a pull request's head, if any, is BRANCH, or OWNER:BRANCH with the owner of one of the loans. */
+bool head_is_within(json_t *loans, const json_t *head);
+#define FOREIGN_HEAD                                                                                         \
+    "a personal token opens no pull request from a fork outside this run, since that would show its "        \
+    "contents. The user can add the fork with `--repo OWNER/NAME`"
+
 /* Whether the loan has one of the permissions in a blank-separated list, at `level`. */
 bool loan_has_any(const json_t *loan, const char *needs, const char *level);

@@ -42,6 +42,7 @@ struct exchange {
 
     /* The judge's own. */
     json_t *notes;
+    const char *what;
     struct push push;
     struct advert advert;
     struct errand *errand;

@@ -78,8 +78,10 @@ static void judge_stranger(struct exchange *exchange, bool git)
  * helper. */
 static void pass_unruled(struct exchange *exchange)
 {
-    if (!exchange->presented)
+    if (!exchange->presented) {
         exchange->loan = NULL;
+        exchange->review = NULL;
+    }
     exchange_forward(exchange);
 }
 
@@ -111,7 +113,11 @@ static void judge_git(struct exchange *exchange, const char *rest)
 static void judge_api(struct exchange *exchange, const char *path)
 {
     bool gitlab = site_is_gitlab(exchange->site);
+    if (!gitlab && pass_forge_facts(exchange, path))
+        return;
     const char *rest = find_repository(exchange, path, gitlab ? gitlab_after_name : after_github_name);
+    if (rest && !gitlab)
+        exchange->review = name_repository_in_links;
     if (!rest)
         judge_stranger(exchange, false);
     else if (loan_is_unruled(exchange->loan))

@@ -11,6 +11,11 @@ void judge_rest(struct exchange *exchange, const char *rest);
 
 void judge_graphql(struct exchange *exchange);
 
+/* Passes a read of what GitHub says about itself, at `path` below the API's base. False if it is none. */
+bool pass_forge_facts(struct exchange *exchange, const char *path);
+/* A `review`. GitHub links to the next page by the repository's number, which the rules would not know. */
+void name_repository_in_links(struct exchange *exchange, struct http_head *reply);
+
 /* Passes a transfer that the forge named in an LFS reply for a repository of the run. False if it is none. */
 bool pass_lfs_transfer(struct exchange *exchange);
 

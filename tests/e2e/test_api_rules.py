@@ -70,6 +70,7 @@ def test_the_real_gh_does_a_days_work(world, host, kind, version):
         for script, expected in [
             ("git checkout -qb work && git commit -qm x --allow-empty && git push -u origin work",
              "new branch"),
+            ("gh auth status", "Logged in"),
             ("gh pr create --title 'My change' --body Why", "acme/api/pull/3"),
             ("gh pr view", "My change"),
             ("gh pr view 1 --comments && gh pr view 1", "Their change"),
@@ -86,6 +87,71 @@ def test_the_real_gh_does_a_days_work(world, host, kind, version):
         assert repo.topics[1].comments == ["Fixed"]
         assert [each["fields"] for each in world.log("api") if each["rule"] == "api.reversible"] == [
             ["createPullRequest"], ["addComment"]]
+
+
+@pytest.mark.parametrize("version", ["debian", "newest"])
+def test_what_gh_asks_beside_a_days_work_is_listed_for_a_personal_token(world, version):
+    with Forge(host="github.com") as forge:
+        set_up(world, forge, "personal")
+        use_clients(world, version)
+        # The stand-in knows no people or labels, so gh gives up once it has asked.
+        world.sh("gh issue create -t T -b B -l bug -a @me; gh pr create -t T -b B -H old -r octo;"
+                 "gh pr edit 1 --add-reviewer acme/team; gh release list; gh repo view --json languages;"
+                 "gh issue view 2 --json closedByPullRequestsReferences; gh pr view 1 --json commits")
+        asked = b"".join(each.body for each in forge.requests_to("graphql"))
+        assert world.log("deny") == [] and b"releases" in asked and b"messageHeadline" in asked
+
+
+def test_pages_are_followed_with_a_delivered_token_too(world, forge):
+    set_up(world, forge, "app")
+    world.use_forge(forge, deliver="token", permissions=FULL)
+    assert "A fault" in world.sh("gh api --paginate repos/acme/api/issues", check=True).stdout
+
+
+def test_labels_are_set_and_a_name_with_slashes_hides_no_setting(world, forge):
+    repo = set_up(world, forge, "personal")
+    token = use_personal_token(world, forge, {"contents": "read", "issues": "write"})
+    world.sh(f"curl -fsS -X PUT {API}/repos/acme/api/issues/2/labels -d '[\"bug\"]'", check=True)
+    assert repo.deeds == ["set-labels"]
+    check_refused(world, forge, [
+        ("gh api repos/acme/api/branches/main/protection", "grant.permissions"),
+        ("gh api repos/acme/api/branches/release/1/protection", "grant.permissions"),
+        ("gh api repos/acme/api/issues/2/relates_to", "api.otherwise"),
+    ], token)
+
+
+def test_no_field_carries_a_personal_tokens_write_into_another_repository(world, forge):
+    repo = set_up(world, forge, "personal")
+    look = graphql('{ repository(owner: "acme", name: "api") { id } }')
+    create = graphql(f'mutation {{ createPullRequest(input: {{repositoryId: "R_{repo.id}", title: "x", '
+                     'headRefName: "octo:private"}) { __typename } }')
+    issues, pulls = "gh api repos/acme/api/issues -f title=x", "gh api repos/acme/api/pulls -f title=x"
+    check_refused(world, forge, [
+        (f"{issues} -F parent_issue_id=7", "api.fields"),
+        (f"""curl -sS -H "Authorization: token $GH_ENTERPRISE_TOKEN" {API}/repos/acme/api/issues """
+         """-d '{"title": "x", "agent_assignment": {"target_repo": "acme/payroll"}}'""", "api.fields"),
+        ("gh api 'repos/acme/api/issues?parent_issue_id=7' -f title=x", "api.malformed"),
+        (f"{pulls} -f head=acme:old -f head_repo=payroll", "api.fields"),
+        (f"{pulls} -f head=octo:private", "forge.other-repository"),
+        (f"{pulls} -f head=acme:payroll:main", "forge.other-repository"),
+        (f"{look}; {create}", "forge.other-repository"),
+    ], forge.personal_tokens[0].value)
+    world.sh(f"{pulls} -f head=ACME:old -f base=main -F draft=true", check=True)
+
+
+def test_a_personal_token_links_nothing_to_a_repository_that_is_only_read(world, forge):
+    repo = set_up(world, forge, "personal")
+    library = forge.add_repo("acme/library")
+    use_personal_token(world, forge, also_read=["acme/library"])
+    session = world.session()
+    session.sh(graphql('{ a: repository(owner: "acme", name: "api") { id } '
+                       'b: repository(owner: "acme", name: "library") { id } }'), check=True)
+    for target, passes in (library, False), (repo, True):
+        given = {"repositoryId": f"R_{repo.id}", "agentAssignment": {"targetRepositoryId": f"R_{target.id}"}}
+        done = session.sh(graphql("mutation($i: CreateIssueInput!) { createIssue(input: $i) { __typename } }",
+                                  variables={"i": given}))
+        assert ("graphql.node" not in done.stdout) == passes
+    session.end()
 
 
 def test_rest_calls_that_can_be_undone_pass_and_are_recorded(world, repo):
@@ -202,6 +268,8 @@ def test_a_personal_token_reaches_nothing_beyond_the_runs_repository(world, forg
         (graphql("{ " + PULL.format("author { login: repositories { nodes { name } } }") + " }"), "payroll",
          "graphql.fields"),
         (graphql('{ repository(owner: "acme", name: "api") { tempCloneToken } }'), "dummy-clone",
+         "graphql.fields"),
+        (graphql("{ " + PULL.format("commits { nodes { commit { tarballUrl } } }") + " }"), "dummy-signed",
          "graphql.fields"),
         (graphql(f'{{ node(id: "T_{payroll.id}_1") {{ ... on PullRequest {{ title }} }} }}'), "Salaries",
          "graphql.node"),

@@ -45,6 +45,7 @@ class Api:
         check = {"__typename": "CheckRun", "name": "unit-tests", "status": "COMPLETED",
                  "conclusion": "SUCCESS"}
         commit = {"oid": repo.ref(topic.head or "main"),
+                  "tarballUrl": f"https://{repo.host}/tree?dummy-signed",
                   "statusCheckRollup": {"contexts": connection([check])}}
         section = "pull" if topic.head else "issues"
         return {

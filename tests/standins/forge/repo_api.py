@@ -155,11 +155,15 @@ def list_workflows(call: Call) -> Response:
 
 
 def meta(call: Call) -> Response:
+    """An Enterprise Server is in private mode here, so that even this needs a login."""
+    if call.state.api_base and not auth.optional_token(call):
+        raise Refusal(401, "Must authenticate to access this API.")
     return json_response(200, {"installed_version": "3.18.0"})
 
 
 REPO = "/repos/{owner}/{repo}"
 ROUTES = [Route(name, Site.REST, method, path, handler, abridged=True) for name, method, path, handler in [
+    ("root", "GET", "/", meta),
     ("meta", "GET", "/meta", meta),
     ("user", "GET", "/user", user),
     ("create-gist", "POST", "/gists", create_gist),
@@ -181,6 +185,9 @@ ROUTES = [Route(name, Site.REST, method, path, handler, abridged=True) for name,
     ("release", "POST", REPO + "/releases", deed("release", "contents")),
     ("dispatch", "POST", REPO + "/actions/workflows/{id}/dispatches", deed("dispatch", "actions")),
     ("status", "POST", REPO + "/statuses/{sha}", deed("status", "statuses")),
+    ("protection", "GET", REPO + "/branches/{path}/protection", deed("protection", "administration", "read")),
+    ("related", "GET", REPO + "/issues/{number}/relates_to", deed("related", "issues", "read")),
+    ("set-labels", "PUT", REPO + "/issues/{number}/labels", deed("set-labels", "issues pull_requests")),
     ("hooks", "GET", REPO + "/hooks", deed("hooks", "administration", "read")),
     ("runs", "GET", REPO + "/actions/runs", list_runs),
     ("workflows", "GET", REPO + "/actions/workflows", list_workflows),

@@ -29,6 +29,8 @@ static const struct {
     {"mutation { x: " COMMENT("\"\"") " x: " MERGE " }", "api.malformed"},
     {"mutation { ...A } fragment A on M { __typename } fragment A on M { " MERGE " }", "api.malformed"},
     {"{ repository(owner: \"acme\", name: \"api\", name: \"payroll\") { id } }", "api.malformed"},
+    {"mutation { addAssigneesToAssignable(input: {}) { clientMutationId } }", "api.reversible"},
+    {"query($a: I, $b: I = {c: $a}) { d(e: $b) }", "api.malformed"},
     {"mutation { ...Missing }", "api.malformed"},
     {"mutation { " COMMENT("\"a\nb\"") " }", "api.malformed"},
     {"mutation { " COMMENT("\"\"\"open") " }", "api.malformed"},
@@ -83,8 +85,21 @@ START_TEST(depth_and_spreading_are_bounded)
 }
 END_TEST
 
+START_TEST(no_more_mutations_pass_than_the_record_names)
+{
+    AUTO_BUF struct buf query = BUF(MIB);
+    buf_add_text(&query, "mutation {");
+    for (int i = 0; i < _i; i++)
+        buf_printf(&query, " a%d: " COMMENT("null"), i);
+    buf_add_text(&query, "}");
+    CLEANUP(graphql_verdict_clear) struct graphql_verdict verdict = {0};
+    ck_assert_int_eq(judge(query.data, &verdict), _i == 16 ? 0 : -1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, no_more_mutations_pass_than_the_record_names, 16, 18);
     add_table_test(tests, a_document_is_judged_by_its_fields_not_by_its_text, documents);
     tcase_add_test(tests, what_is_sent_on_has_no_comment_and_only_plain_strings);
     tcase_add_loop_test(tests, no_start_of_a_document_passes, 0, 2);
