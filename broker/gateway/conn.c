@@ -12,6 +12,21 @@
 
 const struct in6_addr loopback_v4 = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}};
 
+/* OpenSSL sends each record by itself. While several wait, the kernel is told to join them. */
+static void join_records(UNUSED struct evbuffer *output, const struct evbuffer_cb_info *change, void *conn)
+{
+    size_t before = change->orig_size, now = before + change->n_added - change->n_deleted;
+    int join = now > SSL3_RT_MAX_PLAIN_LENGTH;
+    if (join ? before <= SSL3_RT_MAX_PLAIN_LENGTH : now == 0)
+        (void)setsockopt(bufferevent_getfd(conn), IPPROTO_TCP, TCP_CORK, &join, sizeof(join));
+}
+
+void conn_send_in_bulk(struct bufferevent *conn)
+{
+    bufferevent_set_max_single_write(conn, 2 * CONN_FULL);
+    evbuffer_add_cb(bufferevent_get_output(conn), join_records, conn);
+}
+
 struct bufferevent *conn_new(struct event_base *events, int fd)
 {
     /* The ends have already chosen their packets' sizes; a second Nagle delay would only add latency. */

@@ -13,6 +13,8 @@
 
 /* Takes a connected socket. */
 struct bufferevent *conn_new(struct event_base *events, int fd);
+/* For a conn with TLS: fewer and larger packets, with no delay to the last byte. */
+void conn_send_in_bulk(struct bufferevent *conn);
 /* Accepts NULL, and leaves NULL behind. */
 void conn_close(struct bufferevent **conn);
 /* Makes closing a reset, so that the peer cannot take a broken stream for a whole one. */

@@ -141,7 +141,7 @@ static void replace(struct bufferevent **conn, SSL *ssl, enum bufferevent_ssl_st
     conn_close(conn);
     SSL_set_fd(ssl, fd);
     *conn = bufferevent_openssl_socket_new(events, fd, ssl, state, BEV_OPT_CLOSE_ON_FREE);
-    bufferevent_set_max_single_write(*conn, 2 * CONN_FULL);
+    conn_send_in_bulk(*conn);
     bufferevent_openssl_set_allow_dirty_shutdown(*conn, 1);
 }
 
