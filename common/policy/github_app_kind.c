@@ -1,5 +1,4 @@
 /* The policy keys of `type: github-app`. */
-#include "common/clock.h"
 #include "common/pem.h"
 #include "common/policy/kind.h"
 #include "common/policy/lending.h"
@@ -56,16 +55,9 @@ static int finish_grant(struct reader *reader, const struct node *node, json_t *
 
 static char *describe(UNUSED const json_t *settings, const json_t *loan)
 {
-    AUTO_FREE char *permissions = permissions_format(json_object_get(loan, "permissions"));
-    if (!text_equal(json_text_at(loan, "deliver"), "token"))
-        return xasprintf("%s from %s (%s; the token stays outside)", json_text_at(loan, "repo"),
-                         json_text_at(loan, "provider"), permissions);
-    int64_t overlap = loan_overlap(json_number_at(loan, "ttl"));
-    int64_t ttl =
-        json_number_at(loan, "ttl") + overlap > TTL_MAX ? TTL_MAX - overlap : json_number_at(loan, "ttl");
-    return xasprintf("%s from %s (%s; %s, then up to %s to finish)", json_text_at(loan, "repo"),
-                     json_text_at(loan, "provider"), permissions, duration_format(ttl).text,
-                     duration_format(overlap).text);
+    int64_t ttl = json_number_at(loan, "ttl");
+    int64_t overlap = loan_overlap(ttl);
+    return forge_loan_describe(loan, ttl + overlap > TTL_MAX ? TTL_MAX - overlap : ttl);
 }
 
 static int check_key(const struct buf *secret, struct error *error)

@@ -1,5 +1,4 @@
 /* The policy keys of `type: gitlab`. */
-#include "common/clock.h"
 #include "common/policy/kind.h"
 #include "common/policy/lending.h"
 #include "common/policy/loans.h"
@@ -57,14 +56,7 @@ static int finish_grant(struct reader *reader, const struct node *node, json_t *
 
 static char *describe(UNUSED const json_t *settings, const json_t *loan)
 {
-    AUTO_FREE char *permissions = permissions_format(json_object_get(loan, "permissions"));
-    int64_t ttl = json_number_at(loan, "ttl");
-    AUTO_FREE char *life = text_equal(json_text_at(loan, "deliver"), "token")
-                               ? xasprintf("%s, then up to %s to finish", duration_format(ttl).text,
-                                           duration_format(loan_overlap(ttl)).text)
-                               : xstrdup("the token stays outside");
-    return xasprintf("%s from %s (%s; %s)", json_text_at(loan, "repo"), json_text_at(loan, "provider"),
-                     permissions, life);
+    return forge_loan_describe(loan, json_number_at(loan, "ttl"));
 }
 
 const struct provider_kind gitlab_kind = {

@@ -1,7 +1,9 @@
 /* The sections `providers` and `grants`, whose keys depend on each provider's type. */
 #include "common/policy/lending.h"
 
+#include "common/clock.h"
 #include "common/policy/kind.h"
+#include "common/policy/loans.h"
 #include "common/policy/sections.h"
 #include "common/repo.h"
 #include "common/text.h"
@@ -132,6 +134,17 @@ int forge_grant_finish(struct reader *reader, const struct node *node, json_t *g
     if (by_proxy)
         json_object_update_missing_new(grant, json_pack("{ss}", "otherwise", "ask"));
     return 0;
+}
+
+char *forge_loan_describe(const json_t *loan, int64_t kept_ttl)
+{
+    AUTO_FREE char *permissions = permissions_format(json_object_get(loan, "permissions"));
+    AUTO_FREE char *life = text_equal(json_text_at(loan, "deliver"), "token")
+                               ? xasprintf("%s, then up to %s to finish", duration_format(kept_ttl).text,
+                                           duration_format(loan_overlap(json_number_at(loan, "ttl"))).text)
+                               : xstrdup("the token stays outside");
+    return xasprintf("%s from %s (%s; %s)", json_text_at(loan, "repo"), json_text_at(loan, "provider"),
+                     permissions, life);
 }
 
 json_t *github_api_url(const char *host)
