@@ -141,3 +141,20 @@ def test_the_proxy_variables_are_set_in_every_spelling(world):
     variables = dict(line.split("=", 1) for line in world.run("env").stdout.splitlines())
     assert len({variables[name] for name in ("http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY")}) == 1
     assert variables["NODE_USE_ENV_PROXY"] == "1"
+
+
+FETCH_JAVA = """class Fetch {
+    public static void main(String[] urls) throws Exception {
+        new java.net.URL(urls[0]).openStream().transferTo(System.out);
+    }
+}
+"""
+
+
+def test_the_jvm_reaches_an_allowed_host_and_no_other(world):
+    (world.workspace / "Fetch.java").write_text(FETCH_JAVA)
+    fetch = "java", "Fetch.java", "http://web.test/"
+    with Web("one") as web:
+        world.policy(network={"connect_to": {"web.test:80": web.address}})
+        assert world.run(*fetch, flags=["--allow", "web.test"]).stdout == "one"
+        assert "UnknownHostException" in world.run(*fetch).stderr

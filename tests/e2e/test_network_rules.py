@@ -3,14 +3,19 @@
 Refused names have a connect_to as well, so only the rule stands between them and a server that would answer.
 """
 
+import ctypes
+import os
 import socket
+import struct
 
 import pytest
 
+from harness import BIN
 from standins.pki import Authority
 from standins.web import Web
 
 CURL = ("curl", "-sS")
+IN_CLOSE_NOWRITE, IN_OPEN = 0x10, 0x20
 
 
 @pytest.fixture
@@ -32,13 +37,16 @@ def test_without_a_rule_nothing_is_allowed(world, web, rules):
     assert reach(world, "http://web.test/", "--allow", "web.test")
 
 
-@pytest.mark.parametrize(("pattern", "allowed", "refused"), [
-    ("trusted.test", "trusted.test:80", "nottrusted.test:80"),
-    ("trusted.test", "trusted.test:80", "trusted.test.evil.test:80"),
-    ("trusted.test", "trusted.test:443", "trusted.test:8080"),
-    ("trusted.test:8080", "trusted.test:8080", "trusted.test:80"),
-    ("*.trusted.test", "a.b.trusted.test:80", "trusted.test:80"),
-])
+@pytest.mark.parametrize(
+    ("pattern", "allowed", "refused"),
+    [
+        ("trusted.test", "trusted.test:80", "nottrusted.test:80"),
+        ("trusted.test", "trusted.test:80", "trusted.test.evil.test:80"),
+        ("trusted.test", "trusted.test:443", "trusted.test:8080"),
+        ("trusted.test:8080", "trusted.test:8080", "trusted.test:80"),
+        ("*.trusted.test", "a.b.trusted.test:80", "trusted.test:80"),
+    ],
+)
 def test_a_rule_covers_whole_labels_and_its_own_ports(world, web, pattern, allowed, refused):
     world.policy(network={"allow": [pattern], "connect_to": {allowed: web.address, refused: web.address}})
     assert not reach(world, f"http://{refused}/")
@@ -50,8 +58,14 @@ def test_a_refusal_says_what_why_and_what_to_do(world, web):
     world.policy(owner="team@example.com", network={"connect_to": {"web.test:8080": web.address}})
     reply = world.run(*CURL, "-i", "http://web.test:8080/").stdout
     assert reply.startswith("HTTP/1.1 403 ")
-    for words in ("Content-Type: text/plain", "refused a connection to web.test:8080", "rule network.allow",
-                  "`stint allow web.test:8080`", "`--allow web.test:8080`", "team@example.com"):
+    for words in (
+        "Content-Type: text/plain",
+        "refused a connection to web.test:8080",
+        "rule network.allow",
+        "`stint allow web.test:8080`",
+        "`--allow web.test:8080`",
+        "team@example.com",
+    ):
         assert words in reply
 
 
@@ -91,6 +105,35 @@ def test_allow_any_opens_the_web_ports_alone(world, web):
 def test_connect_to_may_name_a_host(world, web):
     world.policy(network={"allow": ["web.test"], "connect_to": {"web.test:80": f"localhost:{web.port}"}})
     assert reach(world, "http://web.test/")
+
+
+def test_a_name_is_looked_up_once_for_a_connection(world, web):
+    """A second look-up could give another address than the one that was judged."""
+    world.policy(network={"allow": ["web.test"], "connect_to": {"web.test:80": f"localhost:{web.port}"}})
+    hosts = world.write("hosts", "127.0.0.1 localhost\n")
+    with_hosts = (
+        os.environ.get("STINT_TEST_BWRAP", "bwrap"),
+        "--dev-bind",
+        "/",
+        "/",
+        "--bind",
+        hosts,
+        "/etc/hosts",
+    )
+    libc = ctypes.CDLL(None)
+
+    def reads_of_hosts(*command):
+        with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+            # The closes keep the kernel from merging the opens.
+            assert libc.inotify_add_watch(events.fileno(), bytes(hosts), IN_OPEN | IN_CLOSE_NOWRITE) > 0
+            world.outside(*with_hosts, *command, check=True)
+            return [mask for _, mask, _, _ in struct.iter_unpack("iIII", events.read(4096) or b"")].count(
+                IN_OPEN
+            )
+
+    run = BIN / "stint", "run", "curl", "-sf"
+    assert reads_of_hosts("getent", "ahosts", "localhost") == 1
+    assert reads_of_hosts(*run, "http://web.test/") - reads_of_hosts(*run, "--version") == 1
 
 
 def test_a_server_that_is_down_is_told_from_a_refusal(world):
