@@ -49,8 +49,9 @@ def test_misuse_is_explained(world, args, status, words):
 
 @pytest.mark.parametrize("name", ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "WINCH"])
 def test_signals_reach_the_command(world, name):
-    script = f"import signal, sys\nsignal.signal(signal.SIG{name}, lambda *_: sys.exit(7))\n"
-    script += "print(flush=True)\ninput()"
+    # Not a handler: Python would sleep through a signal that came just before its blocking call.
+    script = f"from signal import *\npthread_sigmask(SIG_BLOCK, [SIG{name}])\nprint(flush=True)\n"
+    script += f"sigwait([SIG{name}])\nraise SystemExit(7)"
     process = world.spawn(BIN / "stint", "run", "python3", "-c", script)
     process.stdout.readline()
     process.send_signal(signal.Signals["SIG" + name])
