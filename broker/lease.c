@@ -1,10 +1,21 @@
 #include "broker/lease.h"
 
+#include "broker/worker.h"
 #include "common/clock.h"
 #include "common/outstanding.h"
 #include "common/policy/loans.h"
 
 #include <stdlib.h>
+
+struct mint {
+    struct provider *provider;
+    struct mint_request request;
+    struct credential credential;
+    int result;
+    struct error error;
+    void (*done)(void *data, const struct mint_outcome *outcome);
+    void *data;
+};
 
 static int64_t earlier(int64_t a, int64_t b)
 {
@@ -16,7 +27,8 @@ static time_t by_wall_clock(int64_t elapsed_ms)
     return (clock_wall_ms() + elapsed_ms - clock_elapsed_ms() + MS_PER_S - 1) / MS_PER_S;
 }
 
-struct lease *lease_new(struct provider *provider, const json_t *loan, struct credential *credential)
+/* Takes over the credential's contents. */
+static struct lease *lease_new(struct provider *provider, const json_t *loan, struct credential *credential)
 {
     int64_t now = clock_elapsed_ms();
     int64_t ttl = json_number_at(loan, "ttl") * MS_PER_S;
@@ -44,6 +56,54 @@ struct lease *lease_new(struct provider *provider, const json_t *loan, struct cr
     return lease;
 }
 
+static void mint_blocking(void *data)
+{
+    struct mint *mint = data;
+    mint->result = mint->provider->ops->mint(mint->provider, &mint->request, &mint->credential, &mint->error);
+}
+
+static void on_minted(void *data)
+{
+    AUTO_FREE struct mint *mint = data;
+    json_auto_t *details = json_incref(mint->credential.details);
+    struct mint_outcome outcome = {.failure = &mint->error, .details = details};
+    if (mint->credential.secret.len > 0) {
+        outcome.lease = lease_new(mint->provider, mint->request.loan, &mint->credential);
+        outcome.lease->variant = mint->request.variant;
+        outcome.failure = mint->result < 0 ? &mint->error : NULL;
+    }
+    credential_clear(&mint->credential);
+    mint->done(mint->data, &outcome);
+}
+
+int lease_mint(struct event_base *base, struct provider *provider, const struct mint_request *request,
+               void (*done)(void *data, const struct mint_outcome *outcome), void *data, struct error *error)
+{
+    struct mint *mint = xcalloc(1, sizeof(*mint));
+    *mint = (struct mint){.provider = provider,
+                          .request = *request,
+                          .error = {"the issuer's reply holds no credential"},
+                          .done = done,
+                          .data = data};
+    int r = worker_run(base, mint_blocking, on_minted, mint, error);
+    if (r < 0)
+        free(mint);
+    return r;
+}
+
+static void revoke_blocking(void *data)
+{
+    struct lease *lease = data;
+    lease->revoke_result =
+        lease->provider->ops->revoke(lease->provider, &lease->credential, &lease->revoke_error);
+}
+
+int lease_revoke(struct event_base *base, struct lease *lease, void (*done)(void *lease))
+{
+    lease->revoke_result = -1;
+    return worker_run(base, revoke_blocking, done, lease, &lease->revoke_error);
+}
+
 int lease_note(struct lease *lease, const struct ledger *ledger, struct error *error)
 {
     if (!lease->provider->ops->revoke)
@@ -66,34 +126,62 @@ static json_t *identify(const struct lease *lease)
                      "token_sha256", lease->digest.hex);
 }
 
-int lease_record_issue(struct lease *lease, struct ledger *ledger, json_t *requester, struct error *error)
+/* A static secret was not made for this run, so it has no end, and is no token left to revoke. */
+static bool is_lasting(const struct lease *lease)
+{
+    return json_flag_at(lease->credential.details, "static");
+}
+
+static json_t *moment(const struct lease *lease, time_t when)
+{
+    return is_lasting(lease) ? json_null() : json_string(clock_format(when).text);
+}
+
+json_t *lease_describe(const struct lease *lease)
 {
     json_t *fields = identify(lease);
-    json_object_update_new(
-        fields,
-        json_pack("{sO* sO* sO ss ss ss sO}", "permissions", json_object_get(lease->loan, "permissions"),
-                  "deliver", json_object_get(lease->loan, "deliver"), "rule",
-                  json_object_get(lease->loan, "rule"), "lent_until",
-                  clock_format(by_wall_clock(lease->lend_until_ms)).text, "expires_at",
-                  clock_format(lease->expires_at).text, "issuer_expires_at",
-                  clock_format(lease->provider->ops->outlasts ? lease->expires_at
-                                                              : by_wall_clock(lease->issuer_end_ms))
-                      .text,
-                  "requester", requester));
-    if (lease->variant)
-        json_object_set_new(fields, "for", json_string(lease->variant));
-    if (lease->provider->ops->outlasts)
+    json_object_update_new(fields, json_pack("{sO* sO* sO* so so ss*}", "permissions",
+                                             json_object_get(lease->loan, "permissions"), "deliver",
+                                             json_object_get(lease->loan, "deliver"), "rule",
+                                             json_object_get(lease->loan, "rule"), "lent_until",
+                                             moment(lease, by_wall_clock(lease->lend_until_ms)), "expires_at",
+                                             moment(lease, lease->expires_at), "for", lease->variant));
+    return fields;
+}
+
+json_t *lease_issue_fields(const struct lease *lease, json_t *requester)
+{
+    bool outlasts = lease->provider->ops->outlasts;
+    json_t *fields = lease_describe(lease);
+    json_object_set_new(fields, "issuer_expires_at",
+                        moment(lease, outlasts ? lease->expires_at : by_wall_clock(lease->issuer_end_ms)));
+    json_object_set(fields, "requester", requester);
+    if (outlasts)
         json_object_set_new(fields, "revocable", json_false());
     json_object_update_missing(fields, lease->credential.details);
-    /* A static secret was not made for this run, so it has no end, and is no token left to revoke. */
-    bool lasting = json_flag_at(fields, "static");
-    if (lasting)
-        json_object_update_new(fields,
-                               json_pack("{sn sn sn}", "lent_until", "expires_at", "issuer_expires_at"));
-    if (audit_append(&ledger->audit, "issue", fields, AUDIT_ON_DISK, error) < 0)
+    return fields;
+}
+
+json_t *lease_revoke_fields(const struct lease *lease)
+{
+    bool revoked = lease->revoke_result == 0;
+    json_t *fields = identify(lease);
+    json_object_set_new(fields, "reason", json_string(lease->end_reason));
+    json_object_set_new(fields, "outcome", json_string(revoked ? "revoked" : "failed"));
+    if (!revoked) {
+        json_object_set_new(fields, "error", json_printable(lease->revoke_error.text));
+        json_object_set_new(fields, "valid_until",
+                            json_string(clock_format(by_wall_clock(lease->issuer_end_ms)).text));
+    }
+    return fields;
+}
+
+int lease_record_issue(struct lease *lease, struct ledger *ledger, json_t *requester, struct error *error)
+{
+    if (audit_append(&ledger->audit, "issue", lease_issue_fields(lease, requester), AUDIT_ON_DISK, error) < 0)
         return -1;
     lease->issued = true;
-    ledger->issued += !lasting;
+    ledger->issued += !is_lasting(lease);
     if (lease->provider->ops->outlasts)
         ledger_outlasting(ledger, lease->provider->name, lease->expires_at);
     return 0;
@@ -101,20 +189,12 @@ int lease_record_issue(struct lease *lease, struct ledger *ledger, json_t *reque
 
 void lease_record_revoke(struct lease *lease, struct ledger *ledger)
 {
-    bool revoked = lease->revoke_result == 0;
-    json_t *fields = identify(lease);
-    json_object_set_new(fields, "reason", json_string(lease->end_reason));
-    json_object_set_new(fields, "outcome", json_string(revoked ? "revoked" : "failed"));
-    if (revoked) {
+    if (lease->revoke_result == 0) {
         ledger->revoked += lease->issued;
         outstanding_remove(&lease->digest);
-    } else {
-        json_object_set_new(fields, "error", json_printable(lease->revoke_error.text));
-        json_object_set_new(fields, "valid_until",
-                            json_string(clock_format(by_wall_clock(lease->issuer_end_ms)).text));
     }
     struct error error;
-    if (audit_append(&ledger->audit, "revoke", fields, AUDIT_WRITTEN, &error) < 0)
+    if (audit_append(&ledger->audit, "revoke", lease_revoke_fields(lease), AUDIT_WRITTEN, &error) < 0)
         ledger->dropped++;
 }
 

@@ -1,8 +1,8 @@
 #include "broker/lender.h"
 
-#include "broker/worker.h"
 #include "common/clock.h"
 #include "common/outstanding.h"
+#include "common/policy/policy.h"
 #include "common/text.h"
 #include "providers/stop.h"
 
@@ -13,10 +13,12 @@
 
 /* An issuer may refuse a token this young by its own delay, which a new token would only repeat. */
 #define YOUNG_MS (10 * MS_PER_S)
-#define REVOKE_RETRY_MS (15 * MS_PER_S)
 /* After this many failed mints in a row, the last failure is repeated for a while, to spare the issuer. */
 #define FAILURES_MOST 5
 #define FAILURE_REST_MS (10 * MS_PER_S)
+
+/* The indices of variants start here, so that those of loans stay the brief's however many are added. */
+#define FIRST_VARIANT (SIZE_MAX / 2)
 
 struct waiter {
     SLIST_ENTRY(waiter) link;
@@ -24,16 +26,24 @@ struct waiter {
     void *data;
 };
 
+/* Waits for the lender to have tried to revoke everything. */
+struct watcher {
+    SLIST_ENTRY(watcher) link;
+    void (*done)(void *);
+    void *data;
+};
+
 /* One loan, with its current lease or the mint that is under way. */
 struct slot {
     struct lender *lender;
+    size_t index;
     struct provider *provider;
+    bool owns_provider;
+    json_t *loan;
     struct mint_request request;
     struct lease *current;
     SLIST_HEAD(, waiter) waiters;
-    json_t *requester; /* Set during a mint, when the next three belong to its thread. */
-    struct credential minted;
-    int result;
+    json_t *requester; /* Set during a mint. */
     struct error error;
     unsigned failures;
     int64_t failed_ms;
@@ -41,24 +51,39 @@ struct slot {
 
 struct lender {
     struct event_base *base;
+    const json_t *brief;
     struct ledger *ledger;
-    struct slot *slots;
-    size_t slot_count;
+    struct slot **slots;
+    size_t slot_count, loan_count;
     LIST_HEAD(, lease) leases;
     int timer; /* Not libevent's own timers, which stand still while the machine sleeps. */
     struct event *timer_event;
+    char *halted; /* The reason, once nothing more is lent. */
     bool closing;
-    void (*closed)(void *);
-    void *closed_data;
+    SLIST_HEAD(, watcher) watchers;
 };
 
 static void tend(struct lender *lender);
 
+static struct slot *slot_at(const struct lender *lender, size_t index)
+{
+    for (size_t i = 0; i < lender->slot_count; i++)
+        if (lender->slots[i]->index == index)
+            return lender->slots[i];
+    return NULL;
+}
+
+static bool is_lendable(const struct slot *slot)
+{
+    return slot->current && clock_elapsed_ms() < slot->current->lend_until_ms;
+}
+
 static void drop(struct lease *lease)
 {
-    for (size_t i = 0; i < lease->lender->slot_count; i++)
-        if (lease->lender->slots[i].current == lease)
-            lease->lender->slots[i].current = NULL;
+    struct lender *lender = lease->keeper;
+    for (size_t i = 0; i < lender->slot_count; i++)
+        if (lender->slots[i]->current == lease)
+            lender->slots[i]->current = NULL;
     LIST_REMOVE(lease, link);
     lease_free(lease);
 }
@@ -68,34 +93,29 @@ static void end_now(struct lease *lease, const char *reason)
     lease->lend_until_ms = 0;
     lease->end_ms = 0;
     lease->end_reason = reason;
-}
-
-static void revoke_blocking(void *data)
-{
-    struct lease *lease = data;
-    lease->revoke_result =
-        lease->provider->ops->revoke(lease->provider, &lease->credential, &lease->revoke_error);
+    lease->tried = false;
 }
 
 static void settle_revocation(struct lease *lease)
 {
-    struct lender *lender = lease->lender;
+    struct lender *lender = lease->keeper;
     lease->revoking = false;
+    lease->tried = true;
     lease_record_revoke(lease, lender->ledger);
     if (lease->revoke_result == 0 || lender->closing)
         drop(lease);
     else
-        lease->end_ms = clock_elapsed_ms() + REVOKE_RETRY_MS;
+        lease->end_ms = clock_elapsed_ms() + LEASE_RETRY_MS;
 }
 
 static void on_revoked(void *data)
 {
-    struct lender *lender = ((struct lease *)data)->lender;
+    struct lender *lender = ((struct lease *)data)->keeper;
     settle_revocation(data);
     tend(lender);
 }
 
-static void expire(struct lease *lease, int64_t now)
+static void expire(struct lender *lender, struct lease *lease, int64_t now)
 {
     if (!lease->provider->ops->revoke || now >= lease->issuer_end_ms) {
         outstanding_remove(&lease->digest);
@@ -103,17 +123,20 @@ static void expire(struct lease *lease, int64_t now)
         return;
     }
     lease->revoking = true;
-    lease->revoke_result = -1;
-    if (worker_run(lease->lender->base, revoke_blocking, on_revoked, lease, &lease->revoke_error) < 0)
+    if (lease_revoke(lender->base, lease, on_revoked) < 0)
         settle_revocation(lease);
 }
 
-static bool is_idle(const struct lender *lender)
+static bool has_tried_all(const struct lender *lender)
 {
     for (size_t i = 0; i < lender->slot_count; i++)
-        if (lender->slots[i].requester)
+        if (lender->slots[i]->requester)
             return false;
-    return LIST_EMPTY(&lender->leases);
+    const struct lease *lease = NULL;
+    LIST_FOREACH (lease, &lender->leases, link)
+        if (lease->revoking || !lease->tried)
+            return false;
+    return true;
 }
 
 /* Ends the leases that are due, and sets the timer for the next. */
@@ -123,7 +146,7 @@ static void tend(struct lender *lender)
     for (struct lease *lease = LIST_FIRST(&lender->leases), *next = NULL; lease; lease = next) {
         next = LIST_NEXT(lease, link);
         if (!lease->revoking && lease->end_ms <= now)
-            expire(lease, now);
+            expire(lender, lease, now);
     }
 
     int64_t due = 0;
@@ -134,10 +157,10 @@ static void tend(struct lender *lender)
     struct itimerspec when = {.it_value = {.tv_sec = due / MS_PER_S, .tv_nsec = due % MS_PER_S * 1000000}};
     (void)timerfd_settime(lender->timer, TFD_TIMER_ABSTIME, &when, NULL);
 
-    if (lender->closed && is_idle(lender)) {
-        void (*closed)(void *) = lender->closed;
-        lender->closed = NULL;
-        closed(lender->closed_data);
+    while (!SLIST_EMPTY(&lender->watchers) && has_tried_all(lender)) {
+        AUTO_FREE struct watcher *watcher = SLIST_FIRST(&lender->watchers);
+        SLIST_REMOVE_HEAD(&lender->watchers, link);
+        watcher->done(watcher->data);
     }
 }
 
@@ -146,28 +169,20 @@ static void on_timer(UNUSED int fd, UNUSED short what, void *lender)
     tend(lender);
 }
 
-static void mint_blocking(void *data)
-{
-    struct slot *slot = data;
-    slot->result = slot->provider->ops->mint(slot->provider, &slot->request, &slot->minted, &slot->error);
-}
-
-/* Whatever the issuer made becomes a lease, so that even a credential that is never lent gets revoked. */
-static int admit(struct slot *slot)
+static int admit(struct slot *slot, const struct mint_outcome *outcome)
 {
     struct lender *lender = slot->lender;
-    if (slot->minted.secret.len == 0)
+    struct lease *lease = outcome->lease;
+    if (outcome->failure)
+        slot->error = *outcome->failure;
+    if (!lease)
         return -1;
-    struct lease *lease = lease_new(slot->provider, slot->request.loan, &slot->minted);
-    lease->lender = lender;
-    lease->variant = slot->request.variant;
+    lease->keeper = lender;
     LIST_INSERT_HEAD(&lender->leases, lease, link);
 
-    int r = slot->result;
-    if (lease_note(lease, lender->ledger, &slot->error) < 0)
-        r = -1;
-    if (r == 0 && lender->closing)
-        r = fail(&slot->error, "the run ended");
+    int r = lease_note(lease, lender->ledger, &slot->error) < 0 || outcome->failure ? -1 : 0;
+    if (r == 0 && lender->halted)
+        r = fail(&slot->error, "%s", lender->closing ? "the run ended" : "the run's loans were revoked");
     if (r == 0)
         r = lease_record_issue(lease, lender->ledger, slot->requester, &slot->error);
     if (r == 0)
@@ -179,18 +194,16 @@ static int admit(struct slot *slot)
 
 static void refuse(const struct slot *slot)
 {
-    const json_t *loan = slot->request.loan;
     ledger_deny(slot->lender->ledger,
                 json_pack("{ss ss sO sO so}", "what", "mint", "provider", slot->provider->name, "repo",
-                          json_object_get(loan, "repo"), "rule", json_object_get(loan, "rule"), "reason",
-                          json_printable(slot->error.text)));
+                          json_object_get(slot->loan, "repo"), "rule", json_object_get(slot->loan, "rule"),
+                          "reason", json_printable(slot->error.text)));
 }
 
-static void on_minted(void *data)
+static void on_minted(void *data, const struct mint_outcome *outcome)
 {
     struct slot *slot = data;
-    bool lent = admit(slot) == 0;
-    credential_clear(&slot->minted);
+    bool lent = admit(slot, outcome) == 0;
     json_decref(TAKE(slot->requester));
     slot->failures = lent ? 0 : slot->failures + 1;
     slot->failed_ms = clock_elapsed_ms();
@@ -208,22 +221,31 @@ static void on_minted(void *data)
     tend(slot->lender);
 }
 
+static int start_mint(struct slot *slot)
+{
+    struct lender *lender = slot->lender;
+    if (lender->halted)
+        return fail(&slot->error, "this run's loans were revoked (%s), and it gets no more; start a new run",
+                    lender->halted);
+    if (slot->failures >= FAILURES_MOST && clock_elapsed_ms() < slot->failed_ms + FAILURE_REST_MS)
+        return -1;
+    return lease_mint(lender->base, slot->provider, &slot->request, on_minted, slot, &slot->error);
+}
+
 void lender_borrow(struct lender *lender, size_t index, json_t *requester, borrow_done *done, void *data)
 {
     json_auto_t *owned = requester;
-    struct slot *slot = index < lender->slot_count && !lender->closing ? &lender->slots[index] : NULL;
-    int64_t now = clock_elapsed_ms();
+    struct slot *slot = lender->closing ? NULL : slot_at(lender, index);
     if (!slot) {
         done(data, NULL, "this run has ended, or has no such loan");
         return;
     }
-    if (slot->current && now < slot->current->lend_until_ms) {
+    if (is_lendable(slot)) {
         done(data, slot->current, NULL);
         return;
     }
     if (!slot->requester) {
-        if ((slot->failures >= FAILURES_MOST && now < slot->failed_ms + FAILURE_REST_MS) ||
-            worker_run(lender->base, mint_blocking, on_minted, slot, &slot->error) < 0) {
+        if (start_mint(slot) < 0) {
             refuse(slot);
             done(data, NULL, slot->error.text);
             return;
@@ -235,20 +257,27 @@ void lender_borrow(struct lender *lender, size_t index, json_t *requester, borro
     SLIST_INSERT_HEAD(&slot->waiters, waiter, link);
 }
 
+const struct mint_request *lender_would_mint(const struct lender *lender, size_t index)
+{
+    const struct slot *slot = lender->halted ? NULL : slot_at(lender, index);
+    return slot && !is_lendable(slot) && !slot->requester ? &slot->request : NULL;
+}
+
 size_t lender_variant(const struct lender *lender, size_t index, const char *variant)
 {
-    if (!variant || index >= lender->slot_count)
+    const struct slot *own = slot_at(lender, index);
+    if (!variant || !own)
         return index;
-    const json_t *loan = lender->slots[index].request.loan;
-    while (index < lender->slot_count && (lender->slots[index].request.loan != loan ||
-                                          !text_equal(lender->slots[index].request.variant, variant)))
-        index++;
-    return index;
+    for (size_t i = 0; i < lender->slot_count; i++)
+        if (lender->slots[i]->loan == own->loan && text_equal(lender->slots[i]->request.variant, variant))
+            return lender->slots[i]->index;
+    return SIZE_MAX;
 }
 
 void lender_rejected(struct lender *lender, size_t index, const char *secret)
 {
-    struct lease *lease = index < lender->slot_count ? lender->slots[index].current : NULL;
+    const struct slot *slot = slot_at(lender, index);
+    struct lease *lease = slot ? slot->current : NULL;
     if (!lease || clock_elapsed_ms() < lease->born_ms + YOUNG_MS ||
         !text_equal(digest_of(secret, strlen(secret)).hex, lease->digest.hex))
         return;
@@ -256,17 +285,41 @@ void lender_rejected(struct lender *lender, size_t index, const char *secret)
     tend(lender);
 }
 
-void lender_close(struct lender *lender, void (*done)(void *), void *data)
+json_t *lender_leases(const struct lender *lender)
 {
-    lender->closing = true;
-    lender->closed = done;
-    lender->closed_data = data;
-    stop_request();
+    json_t *list = json_array();
+    const struct lease *lease = NULL;
+    LIST_FOREACH (lease, &lender->leases, link) {
+        if (!lease->issued)
+            continue;
+        json_t *entry = lease_describe(lease);
+        json_object_set_new(entry, "revocable", json_boolean(lease->provider->ops->revoke));
+        json_array_insert_new(list, 0, entry);
+    }
+    return list;
+}
+
+void lender_halt(struct lender *lender, const char *reason, void (*done)(void *), void *data)
+{
+    if (!lender->halted)
+        lender->halted = xstrdup(reason);
+    if (done) {
+        struct watcher *watcher = xcalloc(1, sizeof(*watcher));
+        *watcher = (struct watcher){.done = done, .data = data};
+        SLIST_INSERT_HEAD(&lender->watchers, watcher, link);
+    }
     struct lease *lease = NULL;
     LIST_FOREACH (lease, &lender->leases, link)
         if (!lease->revoking)
-            end_now(lease, "exit");
+            end_now(lease, lender->halted);
     tend(lender);
+}
+
+void lender_close(struct lender *lender, void (*done)(void *), void *data)
+{
+    lender->closing = true;
+    stop_request();
+    lender_halt(lender, "exit", done, data);
 }
 
 void lender_abandon(struct lender *lender)
@@ -287,45 +340,44 @@ void lender_abandon(struct lender *lender)
 }
 
 /* Loans from one provider share it, and with it its key and what it has learnt. */
-static struct slot *first_slot_of(const struct lender *lender, const char *provider)
+static void add_slot(struct lender *lender, json_t *loan, const char *variant)
 {
-    struct slot *slot = lender->slots;
-    while (!text_equal(json_text_at(slot->request.loan, "provider"), provider))
-        slot++;
-    return slot;
+    const char *name = json_text_at(loan, "provider");
+    struct slot *slot = xcalloc(1, sizeof(*slot));
+    *slot = (struct slot){.lender = lender,
+                          .loan = json_incref(loan),
+                          .request = {.loan = loan,
+                                      .run = lender->ledger->audit.run,
+                                      .user = json_text_at(lender->brief, "user"),
+                                      .variant = variant}};
+    slot->index = variant ? FIRST_VARIANT + lender->slot_count : lender->loan_count++;
+    for (size_t i = 0; i < lender->slot_count && !slot->provider; i++)
+        if (text_equal(lender->slots[i]->provider->name, name))
+            slot->provider = lender->slots[i]->provider;
+    slot->owns_provider = !slot->provider;
+    if (slot->owns_provider)
+        slot->provider =
+            provider_new(name, policy_get(json_object_get(lender->brief, "policy"), "providers", name),
+                         json_object_get(lender->brief, "network"));
+    lender->slots = xreallocarray(lender->slots, lender->slot_count + 1, sizeof(struct slot *));
+    lender->slots[lender->slot_count++] = slot;
 }
 
-/* After the loans' own slots, whose indices are the brief's. */
-static void add_variants(struct lender *lender)
+size_t lender_add(struct lender *lender, json_t *loan)
 {
-    for (size_t i = 0, loans = lender->slot_count; i < loans; i++) {
-        JSON_EACH (variant, json_object_get(lender->slots[i].request.loan, "variants")) {
-            lender->slots = xreallocarray(lender->slots, lender->slot_count + 1, sizeof(struct slot));
-            lender->slots[lender->slot_count] = lender->slots[i];
-            lender->slots[lender->slot_count++].request.variant = json_string_value(variant);
-        }
-    }
+    add_slot(lender, loan, NULL);
+    JSON_EACH (variant, json_object_get(loan, "variants"))
+        add_slot(lender, loan, json_string_value(variant));
+    return lender->loan_count - 1;
 }
 
 struct lender *lender_new(struct event_base *base, const json_t *brief, struct ledger *ledger,
                           struct error *error)
 {
-    json_t *loans = json_object_get(brief, "loans");
-    const json_t *providers = json_object_get(json_object_get(brief, "policy"), "providers");
     struct lender *lender = xcalloc(1, sizeof(*lender));
-    *lender = (struct lender){
-        .base = base, .ledger = ledger, .slots = xcalloc(json_array_size(loans), sizeof(struct slot))};
-    JSON_EACH (loan, loans) {
-        const char *name = json_text_at(loan, "provider");
-        struct slot *slot = &lender->slots[lender->slot_count++];
-        *slot = (struct slot){.lender = lender,
-                              .request = {loan, ledger->audit.run, json_text_at(brief, "user"), NULL}};
-        slot->provider = first_slot_of(lender, name)->provider;
-        if (!slot->provider)
-            slot->provider =
-                provider_new(name, json_object_get(providers, name), json_object_get(brief, "network"));
-    }
-    add_variants(lender);
+    *lender = (struct lender){.base = base, .brief = brief, .ledger = ledger};
+    JSON_EACH (loan, json_object_get(brief, "loans"))
+        lender_add(lender, loan);
 
     lender->timer = timerfd_create(CLOCK_BOOTTIME, TFD_NONBLOCK | TFD_CLOEXEC);
     lender->timer_event =
@@ -341,12 +393,16 @@ void lender_free(struct lender *lender)
 {
     if (!lender)
         return;
-    for (struct slot *slot = lender->slots + lender->slot_count; slot-- > lender->slots;)
-        if (first_slot_of(lender, json_text_at(slot->request.loan, "provider")) == slot)
+    for (size_t i = 0; i < lender->slot_count; i++) {
+        AUTO_FREE struct slot *slot = lender->slots[i];
+        if (slot->owns_provider)
             provider_free(slot->provider);
+        json_decref(slot->loan);
+    }
     if (lender->timer_event)
         event_free(lender->timer_event);
     close_fd(&lender->timer);
+    free(lender->halted);
     free(lender->slots);
     free(lender);
 }

@@ -1,0 +1,49 @@
+#include "broker/service/store/bars.h"
+
+#include "broker/service/store/selector.h"
+
+#include <string.h>
+
+struct digest caller_key(const char *issuer, const char *subject)
+{
+    AUTO_FREE char *name = xasprintf("%s\n%s", issuer ? issuer : "", subject);
+    return digest_of(name, strlen(name));
+}
+
+static const json_t *caller_block(const struct shared *shared, const json_t *caller)
+{
+    if (shared_count(shared, TABLE_BLOCKED_CALLERS) == 0)
+        return NULL;
+    const char *subject = json_text_or(caller, "subject", "");
+    const json_t *block = shared_get(shared, TABLE_BLOCKED_CALLERS, caller_key(NULL, subject).hex);
+    return block ? block
+                 : shared_get(shared, TABLE_BLOCKED_CALLERS,
+                              caller_key(json_text_at(caller, "issuer"), subject).hex);
+}
+
+bool caller_is_blocked(const struct shared *shared, const json_t *caller)
+{
+    return caller_block(shared, caller);
+}
+
+static int barred(const char *how, const json_t *row, struct error *error)
+{
+    return fail(error, "%s by %.200s since %s (%.400s)", how,
+                json_text_or(json_object_get(row, "by"), "subject", ""), json_text_or(row, "since", ""),
+                json_text_or(row, "reason", "no reason given"));
+}
+
+int bars_check(const struct shared *shared, const json_t *about, struct error *error)
+{
+    const json_t *row = shared_get(shared, TABLE_FREEZE, FREEZE_KEY);
+    if (row)
+        return barred("all issuance is frozen", row, error);
+    if ((row = caller_block(shared, json_object_get(about, "requester"))))
+        return barred("the caller is blocked", row, error);
+    const char *key = NULL;
+    json_t *block = NULL;
+    json_object_foreach (shared_rows(shared, TABLE_BLOCKED_REPOS), key, block)
+        if (selector_fits(block, about))
+            return barred("the repository is blocked", block, error);
+    return 0;
+}

@@ -1,0 +1,28 @@
+libpq = dependency('libpq', required: get_option('postgresql'), include_type: 'system')
+
+store_sources = files(
+  'approvals.c',
+  'attendant.c',
+  'bars.c',
+  'database.c',
+  'database_upkeep.c',
+  'figures.c',
+  'files.c',
+  'held.c',
+  'history.c',
+  'issue.c',
+  'lend.c',
+  'operators.c',
+  'postgres.c',
+  libpq.found() ? 'pq.c' : 'pq_missing.c',
+  'pq_values.c',
+  'quota.c',
+  'reaper.c',
+  'seal.c',
+  'selector.c',
+  'setup.c',
+  'shared.c',
+  'store.c',
+)
+# libpq is loaded when a policy names a database, so only its header is needed here.
+store_deps = libpq.found() ? [libpq.partial_dependency(compile_args: true, includes: true)] : []
