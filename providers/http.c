@@ -1,11 +1,14 @@
 #include "providers/http.h"
 
 #include "common/address.h"
+#include "common/io.h"
 #include "common/network.h"
 #include "common/text.h"
+#include "providers/roots.h"
 #include "providers/stop.h"
 
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <openssl/ssl.h>
 #include <pthread.h>
 #include <string.h>
@@ -26,7 +29,18 @@ static void transfer_clear(struct transfer *transfer)
     curl_slist_free_all(transfer->connect_to);
 }
 
-/* Reading the roots takes longer than a request, so it happens once. A process has one `ca_file`. */
+/* What X509_STORE_set_default_paths trusts: OpenSSL's file and folder, or those that its variables name. */
+static bool trust_system(X509_STORE *store)
+{
+    const char *file = getenv(X509_get_default_cert_file_env());
+    AUTO_BUF struct buf pem = BUF(ROOTS_MAX);
+    if (read_file(AT_FDCWD, file ? file : X509_get_default_cert_file(), &pem) == 0)
+        roots_add(store, &pem);
+    X509_LOOKUP *folder = X509_STORE_add_lookup(store, X509_LOOKUP_hash_dir());
+    return folder && X509_LOOKUP_add_dir(folder, NULL, X509_FILETYPE_DEFAULT) > 0;
+}
+
+/* The roots are read once. A process has one `ca_file`. */
 static X509_STORE *trusted_roots(const char *ca_file)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -34,8 +48,7 @@ static X509_STORE *trusted_roots(const char *ca_file)
     pthread_mutex_lock(&lock);
     if (!roots) {
         roots = X509_STORE_new();
-        if (roots &&
-            (!X509_STORE_set_default_paths(roots) || (ca_file && !X509_STORE_load_file(roots, ca_file))))
+        if (roots && (!trust_system(roots) || (ca_file && !X509_STORE_load_file(roots, ca_file))))
             X509_STORE_free(TAKE(roots));
     }
     X509_STORE *result = roots;

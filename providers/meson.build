@@ -28,6 +28,7 @@ providers_lib = static_library(
     'oidc.c',
     'pkcs11.c',
     'provider.c',
+    'roots.c',
     'secret.c',
     'signing_key.c',
     'sigv4.c',

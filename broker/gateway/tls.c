@@ -2,6 +2,7 @@
 
 #include "common/io.h"
 #include "common/text.h"
+#include "providers/roots.h"
 
 #include <event2/bufferevent_ssl.h>
 #include <fcntl.h>
@@ -10,14 +11,11 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 
-#define ROOTS_MAX (16 * MIB)
-#define BEGIN "-----BEGIN CERTIFICATE-----"
-
 static const unsigned char http_1_1[] = "\x08http/1.1";
 
 struct tls {
     SSL_CTX *client;
-    struct buf roots; /* Until the first connection: parsing them takes tens of milliseconds. */
+    struct buf roots; /* Until the first connection. */
 };
 
 static SSL_CTX *new_context(const SSL_METHOD *method)
@@ -59,18 +57,6 @@ static X509 *read_certificate(const char *text)
     X509 *certificate = bio ? PEM_read_bio_X509(bio, NULL, NULL, (char[]){""}) : NULL;
     BIO_free(bio);
     return certificate;
-}
-
-static void load_roots(struct tls *tls)
-{
-    for (const char *at = buf_text(&tls->roots); (at = strstr(at, BEGIN)); at++) {
-        X509 *root = read_certificate(at);
-        if (root)
-            (void)X509_STORE_add_cert(SSL_CTX_get_cert_store(tls->client), root);
-        X509_free(root);
-    }
-    ERR_clear_error();
-    buf_clear(&tls->roots);
 }
 
 /* The context's one certificate is for the host that was connected to, so the name must be that one. */
@@ -167,7 +153,8 @@ void tls_accept(SSL_CTX *context, struct bufferevent **conn)
 
 void tls_connect(struct tls *tls, const struct endpoint *target, struct bufferevent **conn)
 {
-    load_roots(tls);
+    roots_add(SSL_CTX_get_cert_store(tls->client), &tls->roots);
+    buf_clear(&tls->roots);
     SSL *ssl = new_ssl(tls->client);
     AUTO_FREE char *name = xstrdup(target->host);
     SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
