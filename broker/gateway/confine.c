@@ -50,6 +50,7 @@ static const struct {
     {SCMP_SYS(setsockopt), 2, {IS(1, SOL_SOCKET), IS(2, SO_KEEPALIVE)}},
     {SCMP_SYS(setsockopt), 2, {IS(1, SOL_SOCKET), IS(2, SO_LINGER)}},
     {SCMP_SYS(setsockopt), 2, {IS(1, IPPROTO_TCP), IS(2, TCP_NODELAY)}},
+    {SCMP_SYS(setsockopt), 2, {IS(1, IPPROTO_TCP), IS(2, TCP_CORK)}},
     {SCMP_SYS(ioctl), 1, {IS(1, FIONREAD)}},
     /* F_SETOWN and O_ASYNC would have the kernel send signals on its behalf. */
     {SCMP_SYS(fcntl), 1, {IS(1, F_GETFL)}},

@@ -7,8 +7,10 @@
 #include <openssl/ssl.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
-#define BULK_LEAST (4 * KIB) /* After a smaller record, more is seldom waiting. */
+#define BULK_LEAST (4 * KIB)  /* After a smaller record, more is seldom waiting. */
+#define BULK_MOST (104 * KIB) /* With a record more, this fits one of libevent's blocks of 128 KiB. */
 
 const struct in6_addr loopback_v4 = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}};
 
@@ -67,27 +69,38 @@ void conn_set_reading(struct bufferevent *conn, bool reading)
         bufferevent_disable(conn, EV_READ);
 }
 
+/* Decrypts all of the bytes: what OpenSSL then keeps is part of a record, whose rest will wake the loop. */
+static int decrypt(SSL *ssl, const char *bytes, size_t len, struct evbuffer *input)
+{
+    struct evbuffer_iovec space;
+    BIO *socket = SSL_get_rbio(ssl), *memory = BIO_new_mem_buf(bytes, (int)len);
+    size_t room = len + SSL3_RT_MAX_PLAIN_LENGTH;
+    if (!memory || !BIO_up_ref(socket) || evbuffer_reserve_space(input, (ev_ssize_t)room, &space, 1) != 1)
+        abort(); /* Out of memory. */
+    BIO_set_mem_eof_return(memory, -1);
+    SSL_set0_rbio(ssl, memory);
+    int taken = 0;
+    space.iov_len = 0;
+    while ((taken = SSL_read(ssl, (char *)space.iov_base + space.iov_len, (int)(room - space.iov_len))) > 0)
+        space.iov_len += (size_t)taken;
+    int outcome = SSL_get_error(ssl, taken);
+    SSL_set0_rbio(ssl, socket);
+    ERR_clear_error();
+    evbuffer_commit_space(input, &space, 1);
+    return outcome == SSL_ERROR_WANT_READ ? 0 : -1;
+}
+
 void conn_read_on(struct bufferevent *conn)
 {
+    static char block[BULK_MOST];
     SSL *ssl = bufferevent_openssl_get_ssl(conn);
-    struct evbuffer *input = bufferevent_get_input(conn);
-    struct evbuffer_iovec space;
-    if (!ssl || conn_unread(conn) < BULK_LEAST || conn_unread(conn) >= CONN_FULL ||
-        evbuffer_reserve_space(input, 2 * CONN_FULL, &space, 1) != 1)
+    int fd = bufferevent_getfd(conn);
+    if (!ssl || conn_unread(conn) < BULK_LEAST || conn_unread(conn) >= CONN_FULL)
         return;
-    /* Whole records only: what OpenSSL kept of one would wake nobody. */
-    size_t used = 0;
-    int len = 1;
-    while (used + SSL3_RT_MAX_PLAIN_LENGTH <= 2 * CONN_FULL &&
-           (len = SSL_read(ssl, (char *)space.iov_base + used, SSL3_RT_MAX_PLAIN_LENGTH)) > 0)
-        used += (size_t)len;
-    space.iov_len = used;
-    evbuffer_commit_space(input, &space, 1);
+    ssize_t len = read(fd, block, sizeof(block));
     /* An end or a fault is left for libevent to find, so the socket must turn readable. */
-    int fault = len > 0 ? SSL_ERROR_WANT_READ : SSL_get_error(ssl, len);
-    if (fault != SSL_ERROR_WANT_READ && fault != SSL_ERROR_WANT_WRITE)
-        (void)shutdown(bufferevent_getfd(conn), SHUT_RD);
-    ERR_clear_error();
+    if (len > 0 && decrypt(ssl, block, (size_t)len, bufferevent_get_input(conn)) < 0)
+        (void)shutdown(fd, SHUT_RD);
 }
 
 size_t conn_unread(struct bufferevent *conn)
@@ -112,8 +125,12 @@ void buffer_move(struct evbuffer *to, struct evbuffer *from)
     while (evbuffer_get_length(from) > 0) {
         size_t len = 0;
         const char *bytes = buffer_front(from, &len);
-        evbuffer_add(to, bytes, len);
-        evbuffer_drain(from, len);
+        if (len > SSL3_RT_MAX_PLAIN_LENGTH) {
+            evbuffer_remove_buffer(from, to, len);
+        } else {
+            evbuffer_add(to, bytes, len);
+            evbuffer_drain(from, len);
+        }
     }
 }
 

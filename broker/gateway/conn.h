@@ -30,7 +30,7 @@ size_t conn_unsent(struct bufferevent *conn);
 
 /* The first bytes of a buffer that is not empty: as many as lie together, and at least one. */
 const char *buffer_front(struct evbuffer *buffer, size_t *len);
-/* Moves by copying. Handing over libevent's blocks would let a sender of single bytes pin 1 KiB with each. */
+/* Copies small blocks: handing those over would let a sender of single bytes pin 1 KiB with each. */
 void buffer_move(struct evbuffer *to, struct evbuffer *from);
 
 /* Starts to connect, and returns 0 or -1 with errno. The socket turns writable when the outcome is known. */

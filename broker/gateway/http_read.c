@@ -204,6 +204,10 @@ int http_read_head(struct http_reader *reader, struct evbuffer *input, struct re
 
 int http_read_body(struct http_reader *reader, struct evbuffer *input, struct refusal *refusal)
 {
+    /* In one block, it need not be copied again to be searched and sent. */
+    if (reader->stage == HTTP_IN_BODY && evbuffer_get_length(input) > 0 &&
+        evbuffer_get_length(reader->body) == 0)
+        evbuffer_expand(reader->body, evbuffer_get_length(input));
     while (reader->stage == HTTP_IN_BODY && evbuffer_get_length(input) > 0)
         if (feed(reader, input, SIZE_MAX) < 0)
             return explain(reader, refusal);

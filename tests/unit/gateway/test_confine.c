@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -164,6 +166,26 @@ START_TEST(memory_and_tcp_are_left)
 }
 END_TEST
 
+/* The gateway ignores a failure of these, so a refusal would go unseen. */
+static const int socket_options[][2] = {
+    {IPPROTO_TCP, TCP_NODELAY}, {IPPROTO_TCP, TCP_CORK}, {SOL_SOCKET, SO_KEEPALIVE}, {SOL_SOCKET, SO_LINGER}};
+
+static long try_socket_options(void)
+{
+    const int on[2] = {1, 0};
+    int fd = socket(AF_INET, TCP, 0);
+    for (size_t i = 0; i < ARRAY_SIZE(socket_options); i++)
+        if (setsockopt(fd, socket_options[i][0], socket_options[i][1], on, sizeof(on)) < 0)
+            return -1;
+    return 0;
+}
+
+START_TEST(its_socket_options_are_left)
+{
+    ck_assert_int_eq(outcome(try_socket_options, true), 0);
+}
+END_TEST
+
 #ifdef __x86_64__
 static long try_x32_call(void)
 {
@@ -183,6 +205,7 @@ void add_tests(TCase *tests)
 {
     add_table_test(tests, what_works_unconfined_is_refused, forbidden);
     tcase_add_test(tests, memory_and_tcp_are_left);
+    tcase_add_test(tests, its_socket_options_are_left);
 #ifdef __x86_64__
     tcase_add_test(tests, a_call_of_another_abi_is_fatal);
 #endif
