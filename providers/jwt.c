@@ -1,8 +1,10 @@
 #include "providers/jwt.h"
 
+#include "common/text.h"
 #include "providers/encode.h"
 
 #include <openssl/sha.h>
+#include <string.h>
 
 static void add_part(struct buf *jwt, const json_t *part)
 {
@@ -37,4 +39,20 @@ json_t *jwt_thumbprint(const void *bytes, size_t len)
     if (EVP_Digest(bytes, len, hash, NULL, EVP_sha256(), NULL))
         base64url_add(&text, hash, sizeof(hash));
     return json_string(buf_text(&text));
+}
+
+int jwt_decode(const char *text, size_t len, struct buf *bytes)
+{
+    /* The last characters whose spare bits are zero, by the length of the last group. */
+    static const char *const endings[] = {TEXT_ALNUM "-_", "", "AQgw", "AEIMQUYcgkosw048"};
+    if (len == 0 || !strchr(endings[len % 4], text[len - 1]))
+        return -1;
+    AUTO_BUF struct buf padded = BUF(len + 3);
+    buf_add(&padded, text, len);
+    if (strspn(padded.data, TEXT_ALNUM "-_") != len)
+        return -1;
+    for (char *c = padded.data; (c = strpbrk(c, "-_")); c++)
+        *c = *c == '-' ? '+' : '/';
+    buf_add(&padded, "==", (4 - len % 4) % 4);
+    return base64_decode(padded.data, bytes);
 }

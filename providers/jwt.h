@@ -1,4 +1,4 @@
-/* Signing JSON Web Tokens. */
+/* Signing JSON Web Tokens, and reading their parts. */
 #pragma once
 
 #include "providers/signing_key.h"
@@ -8,3 +8,6 @@ int jwt_sign(const struct signing_key *signer, enum padding padding, json_t *hea
              struct buf *jwt, struct error *error);
 /* The SHA-256 of the bytes in base64url, as `kid` and `x5t#S256` have it. */
 json_t *jwt_thumbprint(const void *bytes, size_t len);
+/* Appends the bytes of base64url. -1 unless the text is their one spelling: no padding, and no spare bit set.
+ */
+int jwt_decode(const char *text, size_t len, struct buf *bytes);
