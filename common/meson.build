@@ -29,6 +29,7 @@ common_lib = static_library(
     'audit.c',
     'authority.c',
     'digest.c',
+    'host_network.c',
     'json.c',
     'network.c',
     'options.c',
@@ -45,7 +46,9 @@ policy_lib = static_library(
   files(
     'policy/aws_kind.c',
     'policy/azure_kind.c',
+    'policy/caller_loans.c',
     'policy/ceiling.c',
+    'policy/claim_repo.c',
     'policy/cloud_kind.c',
     'policy/document.c',
     'policy/gcp_kind.c',
@@ -59,8 +62,10 @@ policy_lib = static_library(
     'policy/scalars.c',
     'policy/schema.c',
     'policy/sections.c',
+    'policy/service.c',
     'policy/static_kind.c',
     'policy/template.c',
+    'policy/who.c',
   ),
   dependencies: [common, yaml],
 )

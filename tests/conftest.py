@@ -1,6 +1,7 @@
 import pytest
 
 from harness import World
+from harness.service import Service
 from standins.cloud import Clouds
 from standins.cloud.fixtures import Lending
 from standins.forge import Forge
@@ -37,3 +38,11 @@ def clouds():
 def lending(world, clouds):
     """The workspace is for acme/api, and the policy leads every cloud's name to the stand-ins."""
     return Lending(world, clouds)
+
+
+@pytest.fixture
+def service(tmp_path, forge):
+    """`stint serve` with the forge's App and a grant for acme/*, yet to be started."""
+    with Service(tmp_path / "service", forge.authority) as made:
+        made.use_forge(forge)
+        yield made

@@ -2,6 +2,8 @@
 #include "common/policy/lending.h"
 
 #include "common/clock.h"
+#include "common/policy/caller_loans.h"
+#include "common/policy/claim_repo.h"
 #include "common/policy/kind.h"
 #include "common/policy/loans.h"
 #include "common/policy/sections.h"
@@ -55,7 +57,7 @@ const struct type type_providers = {.key = &type_provider_name,
 static const struct field any_grant[] = {
     {.name = "provider", &type_provider_name},
     {.name = "repos",
-     &(const struct type){"a list such as [\"acme/*\"]", .item = &type_repo_pattern},
+     &(const struct type){"a list such as [\"acme/*\"]", .item = &type_grant_repo},
      .required = true},
     {.name = "ttl", &type_duration},
     {0},
@@ -76,9 +78,10 @@ static json_t *read_grant(struct reader *reader, const struct node *node)
         return schema_fail(reader, node, "provider",
                            "is missing, or names no provider; write a name from under \"providers\"");
 
-    json_auto_t *grant =
-        schema_read_fields(reader, node, (const struct field *const[]){any_grant, kind->grant_fields, NULL});
-    if (!grant)
+    json_auto_t *grant = schema_read_fields(
+        reader, node,
+        (const struct field *const[]){any_grant, caller_grant_fields, kind->grant_fields, NULL});
+    if (!grant || caller_grant_finish(reader, node, grant) < 0)
         return NULL;
     if (!json_object_get(grant, "ttl"))
         json_object_set_new(grant, "ttl", json_integer(TTL_DEFAULT));

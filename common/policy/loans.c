@@ -110,7 +110,8 @@ json_t *loans_for(const json_t *policy, const json_t *repos)
         if (text && repo_parse(text, &repo) < 0)
             continue;
         JSON_EACH (grant, json_object_get(policy, "grants")) {
-            if (is_served(policy, loans, json_text_at(grant, "provider"), &repo) ||
+            if (json_object_get(grant, "who") ||
+                is_served(policy, loans, json_text_at(grant, "provider"), &repo) ||
                 !grant_covers(policy, grant, &repo))
                 continue;
             add_loan(loans, grant, &repo);

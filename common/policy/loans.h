@@ -11,6 +11,7 @@
 /*
  * The loans for a list of repositories, each "HOST/OWNER/NAME". A forge lends once for each of them and for
  * each `also_read`. Any other provider lends once, for the first repository that one of its grants covers.
+ * A grant with "who" is for the service's callers, and never counts here.
  */
 json_t *loans_for(const json_t *policy, const json_t *repos);
 

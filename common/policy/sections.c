@@ -3,6 +3,7 @@
 #include "common/address.h"
 #include "common/network.h"
 #include "common/policy/kind.h"
+#include "common/policy/service.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -134,7 +135,7 @@ static const struct field outside_workspace[] = {
     {.name = "approve", &(const struct type){.fields = approve_fields}},
     {.name = "signing", &(const struct type){.fields = signing_fields}},
     {.name = "audit", &(const struct type){.fields = audit_fields}},
-    {.name = "service", &type_unavailable},
+    {.name = "service", &type_service},
     {0},
 };
 

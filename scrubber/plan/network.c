@@ -3,6 +3,7 @@
 
 #include "common/address.h"
 #include "common/allowed.h"
+#include "common/host_network.h"
 #include "common/policy/ceiling.h"
 #include "common/policy/policy.h"
 #include "common/repo.h"
@@ -69,33 +70,18 @@ static int allow_repositories(struct plan *plan, struct error *error)
     return allow_all(plan, apis, "the run's grant", error);
 }
 
-static const char *first_set(const char *const *names, const char **name)
+static int use_proxy(struct plan *plan, const char *scheme, struct error *error)
 {
-    STRV_EACH (candidate, names) {
-        const char *value = getenv(candidate);
-        *name = candidate;
-        if (value && value[0])
-            return value;
-    }
-    return NULL;
-}
-
-static int use_proxy(struct plan *plan, const char *scheme, const char *const *variables, struct error *error)
-{
-    const char *source = "network.proxy";
-    const char *url = json_string_value(policy_get(plan->policy, "network", "proxy"));
-    if (!url)
-        url = first_set(variables, &source);
-    if (!url || text_equal(url, "none"))
-        return 0;
+    const char *source = NULL;
+    if (network_add_proxy(plan->network, json_object_get(plan->policy, "network"), scheme, &source, error) <
+        0)
+        return -1;
+    const char *url = json_string_value(policy_get(plan->network, "proxy", scheme));
     struct endpoint proxy;
     const char *login = NULL;
     size_t len = 0;
-    if (network_parse_proxy(url, &proxy, &login, &len) < 0 ||
-        json_object_set_new(json_object_made(plan->network, "proxy"), scheme, json_string(url)) < 0)
-        return fail(error,
-                    "%s is not a proxy that stint can use; set network.proxy to http://HOST:PORT, or to none",
-                    source);
+    if (!url || network_parse_proxy(url, &proxy, &login, &len) < 0)
+        return 0;
     /* A proxy of the user's own could lead an allowed name anywhere. */
     const char *sites = json_text_at(policy_get(plan->policy, "site", "network"), "proxy");
     const char *ceiling =
@@ -106,21 +92,6 @@ static int use_proxy(struct plan *plan, const char *scheme, const char *const *v
             "the proxy in %s is above ceiling.hosts in %s; set network.proxy to none, or have it added there",
             source, ceiling);
     return 0;
-}
-
-static int use_proxies(struct plan *plan, struct error *error)
-{
-    const char *name = NULL;
-    const char *bypass = first_set((const char *const[]){"no_proxy", "NO_PROXY", NULL}, &name);
-    if (bypass)
-        json_object_set_new(plan->network, "no_proxy", json_printable(bypass));
-    if (use_proxy(plan, "https",
-                  (const char *const[]){"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", NULL},
-                  error) < 0)
-        return -1;
-    return use_proxy(plan, "http",
-                     (const char *const[]){"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY", NULL},
-                     error);
 }
 
 int plan_network(struct plan *plan, struct error *error)
@@ -136,5 +107,5 @@ int plan_network(struct plan *plan, struct error *error)
         allow_all(plan, policy_get(policy, "run", "allow"), "--allow", error) < 0 ||
         allow_repositories(plan, error) < 0)
         return -1;
-    return use_proxies(plan, error);
+    return use_proxy(plan, "https", error) < 0 ? -1 : use_proxy(plan, "http", error);
 }
