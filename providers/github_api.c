@@ -60,10 +60,10 @@ int64_t github_rate_limit(const struct http_reply *reply)
     return wait < 1 ? 1 : wait > RATE_WAIT_SANE_S ? RATE_WAIT_SANE_S : wait;
 }
 
-static int sign(const struct provider *provider, const struct github_app *app, struct buf *jwt,
-                struct error *error)
+static int sign(const struct provider *provider, const struct github_app *app, time_t clock_offset,
+                struct buf *jwt, struct error *error)
 {
-    json_int_t now = time(NULL) + app->clock_offset;
+    json_int_t now = time(NULL) + clock_offset;
     json_t *issuer = json_object_get(provider->settings, "client_id");
     json_auto_t *claims = json_pack("{sI sI sO}", "iat", now - JWT_BACKDATE_S, "exp", now + JWT_LIFE_S, "iss",
                                     issuer ? issuer : json_object_get(provider->settings, "app_id"));
@@ -80,11 +80,11 @@ static int wait_out_limit(const struct github_app *app, struct error *error)
                 duration_format(seconds).text, clock_format(time(NULL) + seconds).text);
 }
 
-/* Whether the reply shows that our clock, as corrected so far, is wrong. */
-static bool correct_clock(struct github_app *app, const struct http_reply *reply)
+/* Whether the reply shows that our clock was wrong, even with the offset that its request used. */
+static bool correct_clock(struct github_app *app, time_t used, const struct http_reply *reply)
 {
     time_t offset = http_server_time(reply) - time(NULL);
-    if (imaxabs(offset - app->clock_offset) < JWT_BACKDATE_S / 2)
+    if (imaxabs(offset - used) < JWT_BACKDATE_S / 2)
         return false;
     app->clock_offset = offset;
     return true;
@@ -96,7 +96,8 @@ int github_call_as_app(const struct provider *provider, struct github_app *app,
     bool corrected = false;
     for (int try = 1; try <= TRIES; try++) {
         AUTO_BUF struct buf jwt = BUF(4 * KIB);
-        if (wait_out_limit(app, error) < 0 || sign(provider, app, &jwt, error) < 0)
+        time_t offset = app->clock_offset;
+        if (wait_out_limit(app, error) < 0 || sign(provider, app, offset, &jwt, error) < 0)
             return -1;
         int r = github_call_with(provider, call, jwt.data, reply, error);
         if (r < 0 && !reply->transient)
@@ -115,7 +116,7 @@ int github_call_as_app(const struct provider *provider, struct github_app *app,
                 reply,
                 "check that app_id or client_id and the key belong to one App, and this machine's clock",
                 error);
-            if (corrected || !correct_clock(app, reply))
+            if (corrected || !correct_clock(app, offset, reply))
                 return -1;
             corrected = true;
         } else {

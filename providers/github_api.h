@@ -5,13 +5,16 @@
 #include "providers/provider.h"
 #include "providers/signing_key.h"
 
-/* What is remembered of one App between calls. */
+/* What is remembered of one App between calls, which several threads may make at once. */
 struct github_app {
     struct signing_key *key;
-    time_t clock_offset;      /* GitHub's clock less ours, once it has objected. */
-    int64_t limited_until_ms; /* No call is made before this. */
-    json_t *installations;    /* Ids, by repository. */
+    _Atomic time_t clock_offset;      /* GitHub's clock less ours, once it has objected. */
+    _Atomic int64_t limited_until_ms; /* No call is made before this. */
+    json_t *installations;            /* Ids, by repository; under the provider's lock. */
 };
+
+/* The provider's App, whose key is read on first use. */
+struct github_app *github_app_load(struct provider *provider, struct error *error);
 
 struct github_call {
     const char *method;

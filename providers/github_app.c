@@ -1,9 +1,13 @@
-/* `type: github-app`: installation tokens for one repository. */
+/*
+ * `type: github-app`: installation tokens for one repository. A mint that GitHub refuses leaves in the
+ * credential's details its last "issuer_status", and "retry_after": the seconds of a rate limit, or 0.
+ */
 #include "common/clock.h"
 #include "common/policy/kind.h"
 #include "common/secret_ref.h"
 #include "common/text.h"
 #include "providers/github_api.h"
+#include "providers/github_person.h"
 #include "providers/stop.h"
 
 #include <stdlib.h>
@@ -25,53 +29,82 @@ static void free_app(void *state)
     free(app);
 }
 
-/* Call with the provider's lock held. */
-static struct github_app *load_app(struct provider *provider, struct error *error)
+struct github_app *github_app_load(struct provider *provider, struct error *error)
 {
-    if (provider->state)
-        return provider->state;
-    struct signing_key *key = signing_key_open(provider, "key", error);
-    if (!key)
-        return NULL;
-    struct github_app *app = xcalloc(1, sizeof(*app));
-    *app = (struct github_app){.key = key, .installations = json_object()};
-    provider->state = app;
+    pthread_mutex_lock(&provider->lock);
+    struct github_app *app = provider->state;
+    struct signing_key *key = app ? NULL : signing_key_open(provider, "key", error);
+    if (key) {
+        provider->state = app = xcalloc(1, sizeof(*app));
+        app->key = key;
+        app->installations = json_object();
+    }
+    pthread_mutex_unlock(&provider->lock);
     return app;
 }
 
-static int find_installation(const struct provider *provider, struct github_app *app, const char *repo,
-                             struct error *error)
+/* 0 forgets it. */
+static void remember_installation(struct provider *provider, struct github_app *app, const char *repo,
+                                  int64_t id)
 {
-    if (json_object_get(app->installations, repo))
-        return 0;
+    pthread_mutex_lock(&provider->lock);
+    if (id)
+        json_object_set_new(app->installations, repo, json_integer(id));
+    else
+        json_object_del(app->installations, repo);
+    pthread_mutex_unlock(&provider->lock);
+}
+
+/* Returns its id, or -1. */
+static int64_t find_installation(struct provider *provider, struct github_app *app, const char *repo,
+                                 struct http_reply *reply, struct error *error)
+{
+    pthread_mutex_lock(&provider->lock);
+    int64_t known = json_number_at(app->installations, repo);
+    pthread_mutex_unlock(&provider->lock);
+    if (known)
+        return known;
     AUTO_FREE char *path = xasprintf("/repos/%s/installation", repo);
-    AUTO_REPLY struct http_reply reply = {0};
-    if (github_call_as_app(provider, app, &(struct github_call){.method = "GET", .path = path}, &reply,
+    if (github_call_as_app(provider, app, &(struct github_call){.method = "GET", .path = path}, reply,
                            error) < 0)
         return -1;
-    if (reply.status / 100 == 3)
+    if (reply->status / 100 == 3)
         return fail(
             error,
             "%s has been renamed or transferred, and stint does not follow a move; outside the sandbox, "
             "correct the remote and the grant, then run `stint pin`",
             repo);
-    if (reply.status == 404)
+    if (reply->status == 404)
         return fail(error,
                     "the App is not installed on %s, or there is no such repository; install the App on it "
                     "(the App's settings, Install App)",
                     repo);
-    if (reply.status != 200 || json_number_at(reply.json, "id") <= 0)
-        return github_refusal(&reply, "that is no installation, so check host and api_url", error);
-    if (json_text_at(reply.json, "suspended_at"))
+    if (reply->status != 200 || json_number_at(reply->json, "id") <= 0)
+        return github_refusal(reply, "that is no installation, so check host and api_url", error);
+    if (json_text_at(reply->json, "suspended_at"))
         return fail(
             error,
             "the App's installation for %s is suspended; its owner can lift that in the App's settings",
             repo);
-    return json_object_set(app->installations, repo, json_object_get(reply.json, "id"));
+    remember_installation(provider, app, repo, json_number_at(reply->json, "id"));
+    return json_number_at(reply->json, "id");
 }
 
-static int ask_for_token(struct provider *provider, const json_t *loan, struct http_reply *reply,
-                         struct error *error)
+/* Only a loan's empty "repositories" stands for all that the installation has. */
+static json_t *token_request(const json_t *loan, const char *name)
+{
+    json_t *wanted =
+        json_pack("{s[s] sO}", "repositories", name, "permissions", json_object_get(loan, "permissions"));
+    json_t *listed = json_object_get(loan, "repositories");
+    if (json_array_size(listed) > 0)
+        json_object_set(wanted, "repositories", listed);
+    else if (json_is_array(listed))
+        json_object_del(wanted, "repositories");
+    return wanted;
+}
+
+static int ask_for_token(struct provider *provider, struct github_app *app, const json_t *loan,
+                         struct http_reply *reply, struct error *error)
 {
     const char *repo = json_text_or(loan, "repo", "");
     const char *name = strchr(repo, '/');
@@ -79,26 +112,23 @@ static int ask_for_token(struct provider *provider, const json_t *loan, struct h
     /* To GitHub, an empty or missing field means everything that the installation has. */
     if (!name || strchr(++name, '/') || json_object_size(permissions) == 0)
         return fail(error, "a token needs a repository of the form OWNER/NAME, and at least one permission");
-    struct github_app *app = load_app(provider, error);
-    json_auto_t *wanted = json_pack("{s[s] sO}", "repositories", name, "permissions", permissions);
+    json_auto_t *wanted = token_request(loan, name);
     AUTO_BUF struct buf body = BUF(64 * KIB);
-    if (!app)
-        return -1;
     if (json_add_line(&body, wanted) < 0)
         return fail(error, "the grant names too many permissions");
 
     /* A 404 may mean that the App was installed anew, under another id. */
     for (int try = 0; try == 0 || (try == 1 && reply->status == 404); try++) {
-        if (find_installation(provider, app, repo, error) < 0)
+        int64_t id = find_installation(provider, app, repo, reply, error);
+        if (id < 0)
             return -1;
-        AUTO_FREE char *path = xasprintf("/app/installations/%lld/access_tokens",
-                                         (long long)json_number_at(app->installations, repo));
+        AUTO_FREE char *path = xasprintf("/app/installations/%lld/access_tokens", (long long)id);
         struct github_call call = {.method = "POST", .path = path, .body = body.data, .see_through = true};
         if (github_call_as_app(provider, app, &call, reply, error) < 0)
             return -1;
         if (reply->status == 201)
             return 0;
-        json_object_del(app->installations, repo);
+        remember_installation(provider, app, repo, 0);
     }
     AUTO_FREE char *asked = permissions_format(permissions);
     AUTO_FREE char *remedy = xasprintf(
@@ -128,15 +158,35 @@ static int check_permissions(const json_t *loan, json_t *granted, struct error *
     return 0;
 }
 
+static bool is_requested(const json_t *loan, const char *full_name)
+{
+    const char *repo = json_text_or(loan, "repo", "");
+    json_t *listed = json_object_get(loan, "repositories");
+    size_t owner_len = strcspn(repo, "/") + 1;
+    if (!listed)
+        return strcasecmp(full_name, repo) == 0;
+    JSON_EACH (name, listed)
+        if (strncasecmp(full_name, repo, owner_len) == 0 &&
+            strcasecmp(full_name + owner_len, json_string_value(name)) == 0)
+            return true;
+    return false;
+}
+
 /* `listing` is a reply that has "repositories". */
 static int check_repositories(const json_t *loan, const json_t *listing, struct error *error)
 {
-    const json_t *repositories = json_object_get(listing, "repositories");
-    const char *name = json_text_or(json_array_get(repositories, 0), "full_name", "");
+    const json_t *listed = json_object_get(loan, "repositories");
+    size_t most = listed ? json_array_size(listed) : 1;
+    if (json_is_array(listed) && most == 0)
+        return 0;
+    json_t *repositories = json_object_get(listing, "repositories");
     if (!text_equal(json_text_or(listing, "repository_selection", "selected"), "selected") ||
-        json_array_size(repositories) > 1 || json_number_at(listing, "total_count") > 1)
+        json_array_size(repositories) > most || json_number_at(listing, "total_count") > (int64_t)most)
         return fail(error, "is wider than the request, in its repositories");
-    return strcasecmp(name, json_text_or(loan, "repo", "")) == 0
+    size_t requested = 0;
+    JSON_EACH (repository, repositories)
+        requested += is_requested(loan, json_text_or(repository, "full_name", ""));
+    return requested > 0 && requested == json_array_size(repositories)
                ? 0
                : fail(error, "does not name the requested repository");
 }
@@ -170,15 +220,25 @@ static int check_token(const struct provider *provider, const json_t *loan, cons
     return listed ? 0 : check_repositories(loan, probe.json, error);
 }
 
+static json_t *describe_failure(const struct github_app *app, const struct http_reply *reply)
+{
+    int64_t limited_ms = app->limited_until_ms - clock_elapsed_ms();
+    return json_pack("{sI sI}", "retry_after",
+                     (json_int_t)(limited_ms > 0 ? (limited_ms + MS_PER_S - 1) / MS_PER_S : 0),
+                     "issuer_status", (json_int_t)reply->status);
+}
+
 static int mint(struct provider *provider, const struct mint_request *request, struct credential *credential,
                 struct error *error)
 {
     AUTO_REPLY struct http_reply reply = {0};
-    pthread_mutex_lock(&provider->lock);
-    int r = ask_for_token(provider, request->loan, &reply, error);
-    pthread_mutex_unlock(&provider->lock);
-    if (r < 0)
+    struct github_app *app = github_app_load(provider, error);
+    if (!app)
         return -1;
+    if (ask_for_token(provider, app, request->loan, &reply, error) < 0) {
+        credential->details = describe_failure(app, &reply);
+        return -1;
+    }
 
     const char *token = json_text_or(reply.json, "token", "");
     *credential = (struct credential){
@@ -195,7 +255,9 @@ static int mint(struct provider *provider, const struct mint_request *request, s
                     "GitHub's token %s, so it was not lent; if that happens again, tell the App's owner",
                     error->text);
     credential->details = json_pack("{sO}", "granted", json_object_get(reply.json, "permissions"));
-    return 0;
+    return json_object_get(request->loan, "person")
+               ? github_person_check(provider, request->loan, credential, error)
+               : 0;
 }
 
 static int revoke_token(struct provider *provider, const struct credential *credential, struct error *error)
@@ -226,12 +288,10 @@ static int revoke_token(struct provider *provider, const struct credential *cred
 static int check(struct provider *provider, struct error *error)
 {
     AUTO_REPLY struct http_reply reply = {0};
-    pthread_mutex_lock(&provider->lock);
-    struct github_app *app = load_app(provider, error);
+    struct github_app *app = github_app_load(provider, error);
     int r = app ? github_call_as_app(provider, app, &(struct github_call){.method = "GET", .path = "/app"},
                                      &reply, error)
                 : -1;
-    pthread_mutex_unlock(&provider->lock);
     return r == 0 && reply.status != 200 ? github_refusal(&reply, "check host and api_url", error) : r;
 }
 
