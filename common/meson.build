@@ -64,6 +64,7 @@ policy_lib = static_library(
     'policy/sections.c',
     'policy/service.c',
     'policy/static_kind.c',
+    'policy/store_keys.c',
     'policy/template.c',
     'policy/who.c',
   ),
