@@ -91,7 +91,8 @@ static struct request *take_request(struct connection *connection)
     struct request *request = request_new(connection->server->service, connection, connection->peer);
     request->head = connection->reader.head;
     connection->reader.head = (struct http_head){0};
-    connection->ending = !request->head.keep_alive || connection->reader.stage != HTTP_COMPLETE;
+    /* What follows a CONNECT is no request, whatever it looks like. */
+    connection->ending = !request->head.keep_alive || request->head.method == HTTP_CONNECT;
     return request;
 }
 

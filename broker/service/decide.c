@@ -1,5 +1,6 @@
 #include "broker/service/decide.h"
 
+#include "common/clock.h"
 #include "common/policy/caller_loans.h"
 #include "common/policy/kind.h"
 #include "common/policy/loans.h"
@@ -9,6 +10,8 @@
 
 #define DECISIONS_KEPT 4
 #define MISSES_RECORDED 16
+#define MISSES_TIME_DIVISOR 10
+#define MISSES_CREDIT_MS (10 * MS_PER_S)
 #define CLAIMS_RECORDED_MAX (4 * KIB)
 #define AWS_TTL_LEAST 900
 
@@ -107,6 +110,19 @@ static json_t *nearest_misses(const json_t *policy, struct loan_query query)
     return nearest;
 }
 
+/* With thousands of grants this takes a while, and a stranger can ask for it. It gets a share of the time. */
+static json_t *misses_if_affordable(const json_t *policy, const struct loan_query *query)
+{
+    static int64_t paid_off_ms;
+    int64_t began = clock_elapsed_ms();
+    if (paid_off_ms > began + MISSES_CREDIT_MS)
+        return NULL;
+    json_t *misses = nearest_misses(policy, *query);
+    paid_off_ms =
+        (paid_off_ms > began ? paid_off_ms : began) + (clock_elapsed_ms() - began) * MISSES_TIME_DIVISOR;
+    return misses;
+}
+
 static json_t *claims_for_record(const struct caller *caller)
 {
     json_auto_t *claims = caller_lasting_claims(caller);
@@ -124,7 +140,7 @@ static int deny(struct request *request, const struct wish *wish, const struct l
                            json_printable(reason), "forge", wish->repo.host, "repo", wish->repo.path,
                            "provider", provider ? json_printable(provider) : NULL, "permissions",
                            wish->permissions, "rule", json_object_get(request->granted, "rule"), "misses",
-                           request->granted ? NULL : nearest_misses(request->policy, *query), "claims",
+                           request->granted ? NULL : misses_if_affordable(request->policy, query), "claims",
                            claims_for_record(request->caller)));
     request_rebuff(request, REBUFF_TARGET);
     return -1;
