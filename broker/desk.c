@@ -15,6 +15,7 @@
 struct desk {
     struct broker *broker;
     const struct desk_operation *operations;
+    int (*admit)(const struct client *client, struct error *error);
     int listener;
     struct event *event;
     LIST_HEAD(, client) clients;
@@ -31,6 +32,7 @@ static void client_free(struct client *client)
         event_free(client->event);
     close_fd(&client->fd);
     buf_clear(&client->input);
+    free(client->unwelcome);
     free(client);
 }
 
@@ -93,7 +95,10 @@ static void on_request(int fd, short what, void *data)
 {
     struct client *client = data;
     ssize_t n = what & EV_READ ? read_some(fd, &client->input) : 0;
-    if (wire_complete(&client->input)) {
+    /* Only now, since a client that is still writing would not read the reason. */
+    if (client->unwelcome) {
+        desk_refuse(client, client->unwelcome);
+    } else if (wire_complete(&client->input)) {
         event_del(client->event);
         dispatch(client);
     } else if (client->input.full) {
@@ -101,6 +106,17 @@ static void on_request(int fd, short what, void *data)
     } else if (n == 0 || (n < 0 && errno != EAGAIN)) {
         desk_refuse(client, "the request was cut off, or came too slowly");
     }
+}
+
+static void judge(struct client *client)
+{
+    struct error error;
+    if (!client->desk->admit || client->desk->admit(client, &error) == 0)
+        return;
+    client->unwelcome = xstrdup(error.text);
+    ledger_deny(&client->broker->ledger,
+                json_pack("{ss ss s{si sI}}", "what", "peer", "reason", error.text, "requester", "pid",
+                          (int)client->pid, "uid", (json_int_t)client->uid));
 }
 
 static void on_connection(int listener, UNUSED short what, void *data)
@@ -116,7 +132,9 @@ static void on_connection(int listener, UNUSED short what, void *data)
                               .broker = desk->broker,
                               .fd = take_fd(&fd),
                               .pid = peer.pid,
+                              .uid = peer.uid,
                               .input = BUF(WIRE_MESSAGE_MAX)};
+    judge(client);
     LIST_INSERT_HEAD(&desk->clients, client, link);
     if (++desk->client_count == CLIENTS_MAX)
         event_del(desk->event);
@@ -134,6 +152,11 @@ struct desk *desk_new(struct broker *broker, int listener, const struct desk_ope
         return desk;
     desk_free(desk);
     return NULL;
+}
+
+void desk_guard(struct desk *desk, int (*admit)(const struct client *client, struct error *error))
+{
+    desk->admit = admit;
 }
 
 void desk_free(struct desk *desk)

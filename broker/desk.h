@@ -16,7 +16,9 @@ struct client {
     struct desk *desk;
     struct broker *broker;
     int fd;
-    pid_t pid; /* As the kernel gave it. */
+    pid_t pid; /* These two are as the kernel gave them. */
+    uid_t uid;
+    char *unwelcome; /* Why the desk's guard turned it away, or NULL. */
     struct event *event;
     struct buf input;
 };
@@ -29,6 +31,8 @@ struct desk_operation {
 
 /* Takes over `listener`. */
 struct desk *desk_new(struct broker *broker, int listener, const struct desk_operation *operations);
+/* Has `admit` judge each client as it connects, before anything of it is read. */
+void desk_guard(struct desk *desk, int (*admit)(const struct client *client, struct error *error));
 /* No reply may be outstanding. */
 void desk_free(struct desk *desk);
 

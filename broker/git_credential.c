@@ -1,4 +1,6 @@
 /* The operations behind git-credential-stint. */
+#include "broker/git_credential.h"
+
 #include "broker/operations.h"
 #include "common/policy/loans.h"
 #include "common/text.h"
@@ -6,7 +8,7 @@
 
 #include <string.h>
 
-static int requested_repo(const struct desk_request *request, struct repo *repo, struct error *error)
+int git_requested_repo(const struct desk_request *request, struct repo *repo, struct error *error)
 {
     if (!text_equal(request->protocol, "https"))
         return fail(error, "stint lends credentials for https only; use the repository's https:// URL");
@@ -37,9 +39,25 @@ static void explain_refusal(const json_t *brief, const struct repo *repo, struct
                   "no credential for %s: this run is for %s; a person can start a run with `--repo %s`, or "
                   "list it under also_read",
                   repo_format(repo).text, name ? name : "no repository", repo_format(repo).text);
-    const char *owner = json_text_at(json_object_get(brief, "policy"), "owner");
-    if (owner)
-        error_set(error, "%s (policy owner: %s)", error->text, owner);
+}
+
+static json_t *requester_of(const struct client *client)
+{
+    return json_pack("{ss sO si sI}", "via", "git-credential", "user",
+                     json_object_get(client->broker->brief, "user"), "pid", (int)client->pid, "uid",
+                     (json_int_t)client->uid);
+}
+
+void git_credential_refuse(struct client *client, const struct repo *repo, struct error *reason)
+{
+    const char *owner = json_text_at(json_object_get(client->broker->brief, "policy"), "owner");
+    if (repo && owner)
+        error_set(reason, "%s (policy owner: %s)", reason->text, owner);
+    ledger_deny(&client->broker->ledger,
+                json_pack("{ss ss* ss* so so}", "what", "credential", "forge", repo ? repo->host : NULL,
+                          "repo", repo ? repo->path : NULL, "reason", json_printable(reason->text),
+                          "requester", requester_of(client)));
+    desk_refuse(client, reason->text);
 }
 
 static void on_borrowed(void *data, const struct lease *lease, const char *refusal)
@@ -67,36 +85,30 @@ static void reply_with_stand_in(struct client *client, const json_t *loan)
 void git_credential_get(struct client *client, const struct desk_request *request)
 {
     struct broker *broker = client->broker;
-    json_t *requester = json_pack("{ss sO si}", "via", "git-credential", "user",
-                                  json_object_get(broker->brief, "user"), "pid", (int)client->pid);
     struct repo repo;
     struct error error;
-    bool named = requested_repo(request, &repo, &error) == 0;
+    bool named = git_requested_repo(request, &repo, &error) == 0;
     int index = named ? find_loan(broker->brief, &repo) : -1;
     const json_t *loan =
         index < 0 ? NULL : json_array_get(json_object_get(broker->brief, "loans"), (size_t)index);
     if (loan && !text_equal(json_text_at(loan, "deliver"), "token")) {
-        json_decref(requester);
         reply_with_stand_in(client, loan);
         return;
     }
     if (loan) {
-        lender_borrow(broker->lender, (size_t)index, requester, on_borrowed, client);
+        lender_borrow(broker->lender, (size_t)index, requester_of(client), on_borrowed, client);
         return;
     }
     if (named)
         explain_refusal(broker->brief, &repo, &error);
-    ledger_deny(&broker->ledger, json_pack("{ss ss* ss* so so}", "what", "credential", "forge",
-                                           named ? repo.host : NULL, "repo", named ? repo.path : NULL,
-                                           "reason", json_printable(error.text), "requester", requester));
-    desk_refuse(client, error.text);
+    git_credential_refuse(client, named ? &repo : NULL, &error);
 }
 
 void git_credential_erase(struct client *client, const struct desk_request *request)
 {
     struct repo repo;
     struct error error;
-    int index = requested_repo(request, &repo, &error) < 0 ? -1 : find_loan(client->broker->brief, &repo);
+    int index = git_requested_repo(request, &repo, &error) < 0 ? -1 : find_loan(client->broker->brief, &repo);
     if (index >= 0 && request->password)
         lender_rejected(client->broker->lender, (size_t)index, request->password);
     desk_reply(client, NULL);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 void client_begin(struct buf *request, const char *operation)
 {
@@ -26,12 +27,21 @@ static int connect_to(const char *path)
     return fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ? -1 : take_fd(&fd);
 }
 
+static char *socket_path(const char *named)
+{
+    const char *path = named ? named : getenv("STINT_SOCKET");
+    const char *runtime = getenv("XDG_RUNTIME_DIR");
+    if (path && path[0])
+        return xstrdup(path);
+    return runtime && runtime[0] == '/' && access(INSIDE_SOCKET, F_OK) < 0
+               ? xasprintf("%s/stint/" STANDING_SOCKET, runtime)
+               : xstrdup(INSIDE_SOCKET);
+}
+
 int client_ask(const char *socket, struct buf *request, struct buf *reply, struct wire_field *fields,
                size_t count, struct error *error)
 {
-    const char *path = socket ? socket : getenv("STINT_SOCKET");
-    if (!path || !path[0])
-        path = INSIDE_SOCKET;
+    AUTO_FREE char *path = socket_path(socket);
     if (wire_finish(request) < 0)
         return fail(error, "the request is too large");
     AUTO_CLOSE int fd = connect_to(path);
@@ -39,8 +49,9 @@ int client_ask(const char *socket, struct buf *request, struct buf *reply, struc
         return fail(error, "the agent's own sandbox forbids the connection to stint's broker; run this "
                            "command outside that sandbox");
     if (fd < 0)
-        return fail(error, "cannot reach a broker at %s: %s; run this inside `stint run`", path,
-                    strerror(errno));
+        return fail(error,
+                    "cannot reach a broker at %s: %s; run this inside `stint run`, or start `stint broker`",
+                    path, strerror(errno));
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || write_all(fd, request->data, request->len) < 0 ||
         wire_read(fd, reply) < 0 || !wire_complete(reply))
         return fail(error, "the broker gave no answer; its run may be ending");

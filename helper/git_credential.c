@@ -35,13 +35,15 @@ static int read_request(const char *operation, struct buf *request, struct error
 
 static int exchange(const char *socket, bool get, struct error *error)
 {
-    struct wire_field fields[] = {{.key = "username"}, {.key = "password"}, {.key = "password_expiry_utc"}};
+    struct wire_field fields[] = {
+        {.key = "username"}, {.key = "password"}, {.key = "password_expiry_utc"}, {.key = "unserved"}};
     AUTO_BUF struct buf request = BUF(WIRE_MESSAGE_MAX);
     AUTO_BUF struct buf reply = BUF(WIRE_MESSAGE_MAX);
     if (read_request(get ? "git.get" : "git.erase", &request, error) < 0 ||
         client_ask(socket, &request, &reply, fields, ARRAY_SIZE(fields), error) < 0)
         return -1;
-    if (!get)
+    /* With no answer, git asks its next helper. */
+    if (!get || fields[3].value)
         return 0;
 
     AUTO_BUF struct buf answer = BUF(WIRE_MESSAGE_MAX);

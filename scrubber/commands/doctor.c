@@ -21,7 +21,8 @@ static const struct command_help help = {
     .usage = "doctor [--json]",
     .about = "Checks the kernel, the policy, the keys and the providers, and tests the sandbox with decoys "
              "of its own.\n"
-             "It mints nothing. It exits with 1 if something needs mending.",
+             "It mints nothing. It exits with 1 if something needs mending.\n\n"
+             "Example: stint doctor --config new-policy.yaml",
     .options = (const struct option_spec[]){OPTION_JSON, OPTION_CONFIG, {0}},
 };
 

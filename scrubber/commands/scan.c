@@ -9,6 +9,7 @@
 #include "scrubber/plan/harmless.h"
 #include "scrubber/plan/plan.h"
 #include "scrubber/settings/clean.h"
+#include "scrubber/setup/shims.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -20,9 +21,12 @@
 
 static const struct command_help help = {
     .usage = "scan [--json]",
-    .about = "Lists the credentials that a command started here without stint would inherit: names and "
-             "places, never values.\n"
-             "It knows only the usual ones, and connects to nothing. It exits with 1 if it finds any.",
+    .about =
+        "Lists the credentials that a command started here without stint would inherit: names and "
+        "places, never values.\n"
+        "It also lists the agents that still start unwrapped. It knows only the usual ones, and connects to "
+        "nothing.\nIt exits with 1 if it finds any.\n\n"
+        "Example: stint scan --json",
     .options = (const struct option_spec[]){OPTION_JSON, OPTION_CONFIG, {0}},
 };
 
@@ -73,7 +77,7 @@ static bool file_holds_login(const char *path)
     return false;
 }
 
-static void scan_place(json_t *findings, const struct known_place *place)
+static void scan_place(json_t *findings, const struct known_place *place, const char *kind)
 {
     AUTO_FREE char *runtime = xasprintf("/run/user/%u", getuid());
     AUTO_FREE char *config = xdg_folder("XDG_CONFIG_HOME", ".config");
@@ -97,7 +101,7 @@ static void scan_place(json_t *findings, const struct known_place *place)
         else if (place->by_content ? file_holds_login(path)
                  : listing         ? next_entry(listing) != NULL
                                    : st.st_size > 0)
-            found(findings, "file", path, place->what);
+            found(findings, kind, path, place->what);
     }
     globfree(&paths);
 }
@@ -128,6 +132,27 @@ static void scan_process(json_t *findings)
         found(findings, "keyring", "/proc/keys", "keys in the kernel's keyrings");
 }
 
+static void scan_agents(json_t *findings)
+{
+    /* These start a copy of their own, and not the one on PATH. */
+    static const struct known_place bundled = {
+        "~/.{vscode,vscode-insiders,vscode-oss,vscode-server,cursor,cursor-server,windsurf}/extensions/"
+        "{anthropic.claude-code,openai.chatgpt,google.geminicodeassist}-*",
+        "an editor's own agent, which no shim wraps", false};
+    struct error error;
+    json_auto_t *agents = installed_agents(&error);
+    if (!agents)
+        say("agents were not looked for: %s", error.text);
+    const char *name = NULL;
+    json_t *profile = NULL;
+    json_object_foreach (agents, name, profile) {
+        AUTO_FREE char *program = path_search(name, getenv("PATH"));
+        if (program && !is_shim(program))
+            found(findings, "agent", program, "starts unwrapped; `stint init shell` wraps it");
+    }
+    scan_place(findings, &bundled, "agent");
+}
+
 static void scan_workspace(json_t *findings, json_t *options)
 {
     CLEANUP(plan_clear) struct plan plan = {0};
@@ -153,7 +178,9 @@ int command_scan(char **argv)
     scan_variables(findings);
     scan_process(findings);
     for (const struct known_place *place = known_places; place->pattern; place++)
-        scan_place(findings, place);
+        scan_place(findings, place, "file");
+    /* Before the plan, which takes the shims out of PATH. */
+    scan_agents(findings);
     scan_workspace(findings, options);
 
     size_t count = json_array_size(findings);
