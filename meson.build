@@ -60,6 +60,7 @@ subdir('broker/gateway')
 subdir('helper')
 subdir('scrubber')
 subdir('profiles')
+subdir('packaging/systemd')
 
 # The programs find each other beside themselves, so they are all built in this folder.
 executable('stint', 'scrubber/main.c', dependencies: scrubber, install: true)

@@ -1,6 +1,7 @@
 /* stint-broker: everything that needs keys, libcurl or OpenSSL. `stint` starts it; people do not. */
 #include "broker/broker.h"
 #include "broker/oidc_publish.h"
+#include "broker/setup.h"
 #include "broker/signer.h"
 #include "common/text.h"
 
@@ -12,7 +13,7 @@ static const struct {
     int (*run)(char **argv);
 } commands[] = {
     {"run", command_serve_run},       {"key", command_key},           {"check", command_check},
-    {"authority", command_authority}, {"oidc", command_oidc_publish},
+    {"authority", command_authority}, {"oidc", command_oidc_publish}, {"setup", command_setup},
 };
 
 int main(UNUSED int argc, char **argv)

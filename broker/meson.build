@@ -16,8 +16,11 @@ broker_sources = files(
   'main.c',
   'oidc_publish.c',
   'operations.c',
+  'peer.c',
   'run.c',
+  'setup.c',
   'signer.c',
+  'standing.c',
   'worker.c',
 )
 broker_deps = [providers, libevent]

@@ -2,6 +2,7 @@
 #include "broker/control.h"
 #include "broker/gateway_host.h"
 #include "broker/operations.h"
+#include "broker/standing.h"
 #include "broker/worker.h"
 #include "common/brief.h"
 #include "common/outstanding.h"
@@ -64,6 +65,8 @@ static int take_listeners(struct run *run)
     JSON_EACH (listener, json_object_get(run->broker.brief, "listeners")) {
         if (text_equal(json_text_at(listener, "kind"), "broker"))
             run->desk = desk_new(&run->broker, fd, sandbox_operations);
+        else if (text_equal(json_text_at(listener, "kind"), "standing"))
+            run->desk = standing_desk_new(&run->broker, listener, fd);
         else if (gateway_host_add(&run->gateway, listener, fd) < 0)
             return -1;
         fd++;

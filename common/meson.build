@@ -13,6 +13,7 @@ base_lib = static_library(
     'pem.c',
     'process.c',
     'repo.c',
+    'request.c',
     'secret_shape.c',
     'text.c',
     'util.c',

@@ -17,6 +17,8 @@
 #define INSIDE_SOCKET INSIDE_FOLDER "/broker.sock"
 #define INSIDE_BIN INSIDE_FOLDER "/bin"
 #define INSIDE_INIT INSIDE_FOLDER "/init"
+/* In the runtime folder. It has a folder to itself, which can be mounted into a container. */
+#define STANDING_SOCKET "standing/broker.sock"
 
 /* A key that the reader wants. Others are skipped. */
 struct wire_field {

@@ -6,10 +6,10 @@
  */
 #include "common/init.h"
 #include "common/io.h"
+#include "common/request.h"
 #include "common/text.h"
 #include "helper/client.h"
 #include "helper/credential.h"
-#include "helper/request.h"
 
 #include <poll.h>
 #include <stdlib.h>

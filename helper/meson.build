@@ -1,5 +1,5 @@
 git_credential_sources = files('client.c', 'git_credential.c')
-credential_sources = files('client.c', 'credential.c', 'endpoints.c', 'request.c', 'token_files.c')
+credential_sources = files('client.c', 'credential.c', 'endpoints.c', 'token_files.c')
 init_sources = files('init.c', 'init_cloud.c')
 sign_sources = files('client.c', 'sign.c')
 

@@ -27,6 +27,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"run", command_run, "run a command with none of your credentials"},
+    {"init", command_init, "set up a policy, a GitHub App, shims for agents, or plain git"},
     {"explain", command_explain, "say what a run here could reach, and by which rule"},
     {"scan", command_scan, "list what an unwrapped command would inherit"},
     {"doctor", command_doctor, "check the kernel, the sandbox, the policy and the keys"},
@@ -35,6 +36,7 @@ static const struct command {
     {"trust", command_trust, "accept this workspace's .stint.yaml"},
     {"pin", command_pin, "say which repository this workspace is for"},
     {"oidc", command_oidc, "write the documents that let a cloud trust an oidc provider"},
+    {"broker", command_broker, "lend on a socket, to plain git, containers and VMs"},
     {"key", hand_to_broker, "keep keys in the desktop keyring"},
 };
 

@@ -11,17 +11,22 @@ if not digest.found()
   digest = dependency('libcrypto')
 endif
 
+subdir('setup')
+
 scrubber_lib = static_library(
   'scrubber',
   filter_program,
+  setup_sources,
   files(
     'announce.c',
     'broker_client.c',
     'commands/allow.c',
+    'commands/broker.c',
     'commands/doctor.c',
     'commands/explain.c',
     'commands/explain_boundary.c',
     'commands/explain_target.c',
+    'commands/init.c',
     'commands/known_places.c',
     'commands/log.c',
     'commands/log_reader.c',
@@ -80,6 +85,7 @@ scrubber_lib = static_library(
     'sandbox/terminal.c',
     'sandbox/tree.c',
     'settings/clean.c',
+    'standing.c',
     'supervise.c',
     'workspace/autorun.c',
     'workspace/dotenv.c',

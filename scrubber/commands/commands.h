@@ -13,6 +13,8 @@ int command_explain(char **argv);
 int command_scan(char **argv);
 int command_doctor(char **argv);
 int command_oidc(char **argv);
+int command_init(char **argv);
+int command_broker(char **argv);
 
 /* `stint log verify`. Prints its findings, and returns how many there were, or -1. */
 long log_verify(const char *path, struct error *error);

@@ -187,6 +187,17 @@ json_t *profiles_select(json_t *names, const char *command, struct error *error)
     return TAKE(selected);
 }
 
+json_t *profiles_all(struct error *error)
+{
+    json_auto_t *available = available_profiles();
+    json_auto_t *names = json_array();
+    const char *name = NULL;
+    json_t *path = NULL;
+    json_object_foreach (available, name, path)
+        json_list_add(names, name);
+    return profiles_select(names, NULL, error);
+}
+
 char *profile_host_path(const json_t *profile, const char *in_home)
 {
     const json_t *folder = json_object_get(profile, "folder");

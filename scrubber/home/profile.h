@@ -12,6 +12,7 @@ json_t *profile_folders(void);
  * they include. Each is its file's content, with "name", "file" and "by_user".
  */
 json_t *profiles_select(json_t *names, const char *command, struct error *error);
+json_t *profiles_all(struct error *error);
 
 /* The host's path for a profile's path in the home, heeding the variable that moves its folder. */
 char *profile_host_path(const json_t *profile, const char *in_home);

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "scrubber/home/home.h"
 #include "scrubber/plan/written.h"
+#include "scrubber/setup/shims.h"
 
 #include <stdlib.h>
 
@@ -55,6 +56,7 @@ static int begin(struct plan *plan, json_t *options, char **command, struct erro
         .notices = json_array(),
         .home = json_object(),
     };
+    shims_leave_path();
     if (random_hex(plan->run, sizeof(plan->run)) < 0)
         return fail_errno(error, "cannot make an id for the run");
     return 0;

@@ -100,6 +100,7 @@ class Model:
         self.calls: list[Call] = []
         self._server = Server(authority.server_context(*HOSTS), HOSTS, self._answer)
         self.connect_to = {f"{host}:443": f"127.0.0.1:{self._server.port}" for host in HOSTS}
+        self.proxy_url = f"http://127.0.0.1:{self._server.proxy_port}"
 
     def __enter__(self) -> "Model":
         return self

@@ -1,11 +1,12 @@
 """Everything that the forge serves. Each group of routes is a module with its own ROUTES."""
 
-from . import app_api, git_http, graphql_api, lfs, repo_api
+from . import app_api, git_http, graphql_api, lfs, manifests, repo_api
 
 ROUTES = [
     *app_api.ROUTES,
     *git_http.ROUTES,
     *graphql_api.ROUTES,
     *lfs.ROUTES,
+    *manifests.ROUTES,
     *repo_api.ROUTES,
 ]
