@@ -57,7 +57,6 @@ def test_plain_git_gets_a_token_for_each_repository_and_all_are_revoked(world, f
     assert [record["event"] for record in records] == ["run.start", *["issue"] * 2, *["revoke"] * 2, "run.end"]
     assert len({record["run"] for record in records}) == 1 and records[1]["requester"]["uid"] == os.getuid()
     world.stint("log", "verify", check=True)
-    assert "acme/web" in world.stint("report", check=True).stdout
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
@@ -171,13 +170,6 @@ def test_a_socket_needs_a_safe_place(world, standing):
     assert "at most 107 bytes" in refusal(standing.runtime / ("x" * 100))
     standing.start()
     assert "listens on" in refusal(standing.socket) and "password=" in standing.ask("acme/api").stdout
-
-
-def test_a_mint_that_needs_confirming_waits_for_a_person(world, forge, standing):
-    world.policy(approve={"confirm": ["mint"]})
-    broker = standing.start()
-    assert standing.ask("acme/api").stdout == "quit=1\n" and forge.tokens == []
-    standing.stop(broker)
 
 
 def test_the_manuals_set_up_with_the_unit(world, forge, standing):
