@@ -168,6 +168,17 @@ def test_rest_calls_that_can_be_undone_pass_and_are_recorded(world, repo):
         "POST", "/api/v3/repos/acme/api/issues/2/comments", "acme/api", "commenting")
 
 
+def test_reactions_assignees_and_review_comments_can_be_changed(world, repo):
+    for call in [
+        "repos/acme/api/issues/comments/7/reactions -f content=heart",
+        "-X DELETE repos/acme/api/issues/2/assignees -f 'assignees[]=octo'",
+        "-X PATCH repos/acme/api/pulls/comments/7 -f body=Better",
+    ]:
+        world.sh(f"gh api {call}", check=True)
+    assert repo.deeds == ["react", "unassign", "edit-remark"]
+    assert [each["rule"] for each in world.log("api")] == ["api.reversible"] * 3
+
+
 def test_rest_calls_that_cannot_be_undone_are_refused(world, forge, repo):
     check_refused(world, forge, [(f"gh api {call}", "api.otherwise") for call in [
         "-X DELETE repos/acme/api/git/refs/heads/old",
@@ -176,6 +187,7 @@ def test_rest_calls_that_cannot_be_undone_are_refused(world, forge, repo):
         "-X PUT repos/acme/api/contents/README.md -f content=eA==",
         "repos/acme/api/pulls/1/reviews -f event=APPROVE",
         "-X PUT repos/acme/api/pulls/1/merge",
+        "-X PUT repos/acme/api/pulls/1/merge-async",
         "repos/acme/api/releases -f tag_name=v1",
         "repos/acme/api/actions/workflows/3/dispatches -f ref=main",
         f"repos/acme/api/statuses/{repo.ref('main')} -f state=success",

@@ -149,6 +149,7 @@ def test_a_key_of_another_app(world, forge, repo):
 def test_an_untrusted_certificate(world, forge, repo):
     world.policy_file.write_text(world.policy_file.read_text().replace(f'"ca_file": "{forge.ca_file}",', ""))
     assert "set network.ca_file" in refusal(world) and forge.requests == []
+    world.sh("git fetch", env={"SSL_CERT_FILE": str(forge.ca_file)}, check=True)
 
 
 @pytest.mark.parametrize(
