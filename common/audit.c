@@ -1,8 +1,8 @@
 #include "common/audit.h"
 
 #include "common/clock.h"
-#include "common/digest.h"
 #include "common/io.h"
+#include "common/log_files.h"
 #include "common/path.h"
 
 #include <errno.h>
@@ -16,10 +16,9 @@
 #define TORN_LINES_MAX 16
 #define RECORD_START "{\"v\":"
 
-/* The end of the chain. */
+/* The end of a file. */
 struct tail {
-    int64_t seq;
-    struct digest prev;
+    struct audit_chain chain;
     struct digest whole; /* Of the last line that is a record. */
     bool needs_newline;
     int torn_lines;
@@ -53,7 +52,7 @@ static off_t read_line_before(int fd, off_t end, struct buf *line)
 
 static int read_tail(int fd, off_t size, struct tail *tail)
 {
-    *tail = (struct tail){.prev = {AUDIT_FIRST_PREV}, .whole = {AUDIT_FIRST_PREV}};
+    *tail = (struct tail){.chain = AUDIT_CHAIN_EMPTY, .whole = {AUDIT_FIRST_PREV}};
     char last = '\n';
     if (size > 0 && pread(fd, &last, 1, size - 1) != 1)
         return -1;
@@ -65,10 +64,10 @@ static int read_tail(int fd, off_t size, struct tail *tail)
         if (start < 0 || tail->torn_lines > TORN_LINES_MAX)
             return -1;
         if (tail->torn_lines == 0)
-            tail->prev = digest_of(line.data, line.len);
+            tail->chain.prev = digest_of(line.data, line.len);
         json_auto_t *record = audit_parse(line.data, line.len);
         if (record) {
-            tail->seq = json_number_at(record, "seq");
+            tail->chain.seq = json_number_at(record, "seq");
             tail->whole = digest_of(line.data, line.len);
             break;
         }
@@ -81,15 +80,48 @@ static int read_tail(int fd, off_t size, struct tail *tail)
     return 0;
 }
 
-static int add_record(struct buf *out, struct tail *tail, const char *run, const char *event, json_t *fields)
+/* A new file goes on where the newest rotated one ended. */
+static int read_rotated_tail(const char *log, struct tail *tail)
+{
+    int64_t newest = log_rotated_newest(log);
+    if (newest <= 0)
+        return newest < 0 ? -1 : read_tail(-1, 0, tail);
+    AUTO_FREE char *path = log_rotated_path(log, newest);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct stat st;
+    return fd < 0 || fstat(fd, &st) < 0 ? -1 : read_tail(fd, st.st_size, tail);
+}
+
+static int read_end(const char *log, int fd, off_t size, struct tail *tail)
+{
+    if (read_tail(fd, size, tail) < 0)
+        return -1;
+    struct tail earlier;
+    if (tail->chain.seq > 0)
+        return 0;
+    if (read_rotated_tail(log, &earlier) < 0)
+        return -1;
+    tail->chain.seq = earlier.chain.seq;
+    tail->whole = earlier.whole;
+    if (tail->torn_lines == 0)
+        tail->chain.prev = earlier.chain.prev;
+    tail->torn_lines += earlier.torn_lines;
+    return 0;
+}
+
+int audit_stamp(struct audit_chain *chain, const char *run, const char *event, json_t *fields,
+                struct buf *out)
 {
     json_auto_t *record =
-        json_pack("{si sI ss ss ss ss}", "v", AUDIT_VERSION, "seq", (json_int_t)++tail->seq, "time",
-                  clock_format(time(NULL)).text, "prev", tail->prev.hex, "run", run, "event", event);
+        json_pack("{si sI ss ss ss ss}", "v", AUDIT_VERSION, "seq", (json_int_t)chain->seq + 1, "time",
+                  clock_format(time(NULL)).text, "prev", chain->prev.hex, "run", run, "event", event);
     size_t start = out->len;
-    if (json_object_update_missing(record, fields) < 0 || json_add_line(out, record) < 0)
+    if (json_object_update_missing(record, fields) < 0 || json_add_line(out, record) < 0 ||
+        out->len - start > AUDIT_LINE_MAX) {
+        buf_truncate(out, start);
         return -1;
-    tail->prev = digest_of(out->data + start, out->len - start - 1);
+    }
+    *chain = (struct audit_chain){chain->seq + 1, digest_of(out->data + start, out->len - start - 1)};
     return 0;
 }
 
@@ -111,58 +143,138 @@ static int open_log(const char *path)
     return fd;
 }
 
-/* Polls, because a blocking flock could not give up on a holder that has been stopped. */
-static int lock_log(int fd)
+static int cannot_write(const struct audit_writer *writer, const char *cause, struct error *error)
+{
+    return fail(error, "cannot write the log %s: %s; mend that, or set audit.path", writer->audit->path,
+                cause);
+}
+
+/* The file may be rotated away while this waits for its lock. */
+static int open_locked(struct audit_writer *writer, struct error *error)
 {
     int64_t deadline = clock_elapsed_ms() + LOCK_WAIT_MS;
-    while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
-        if (errno != EWOULDBLOCK || clock_elapsed_ms() > deadline)
-            return -1;
-        usleep(500);
-    }
+    do {
+        close_fd(&writer->fd);
+        writer->fd = open_log(writer->audit->path);
+        if (writer->fd < 0)
+            return cannot_write(writer, strerror(errno), error);
+        if (clock_elapsed_ms() > deadline || log_lock(writer->fd, LOCK_WAIT_MS) < 0)
+            return cannot_write(writer, "another process holds its lock", error);
+    } while (!log_is_at(writer->fd, writer->audit->path));
     return 0;
 }
 
-static int append(int fd, const struct audit *audit, const char *event, json_t *fields, struct error *error)
+int audit_lock(struct audit_writer *writer, struct error *error)
 {
     struct stat st;
-    if (lock_log(fd) < 0)
-        return fail_errno(error, "another process holds its lock");
-    if (fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || st.st_uid != geteuid())
-        return fail(error, "it is not a regular file of yours");
     struct tail tail;
-    if (read_tail(fd, st.st_size, &tail) < 0)
-        return fail(error, "it does not end like a log of stint's");
+    if (open_locked(writer, error) < 0)
+        return -1;
+    if (fstat(writer->fd, &st) < 0 || !S_ISREG(st.st_mode) || st.st_uid != geteuid())
+        return cannot_write(writer, "it is not a regular file of yours", error);
+    if (read_end(writer->audit->path, writer->fd, st.st_size, &tail) < 0)
+        return cannot_write(writer, "it does not end like a log of stint's", error);
+    if ((st.st_mode & 077) && fchmod(writer->fd, 0600) < 0)
+        return cannot_write(writer, "it cannot be made private", error);
 
-    if ((st.st_mode & 077) && fchmod(fd, 0600) < 0)
-        return fail_errno(error, "cannot make it private");
-
-    AUTO_BUF struct buf out = BUF(AUDIT_LINE_MAX);
+    writer->size = st.st_size;
+    writer->chain = tail.chain;
     if (tail.needs_newline)
-        buf_add_char(&out, '\n');
-    json_auto_t *torn = json_pack("{si ss}", "lines", tail.torn_lines, "prev_record", tail.whole.hex);
-    if ((tail.torn_lines > 0 && add_record(&out, &tail, audit->run, AUDIT_TORN, torn) < 0) ||
-        add_record(&out, &tail, audit->run, event, fields) < 0)
-        return fail(error, "the %s record is too large, or is not text", event);
-    if (write_all(fd, out.data, out.len) == 0)
+        buf_add_char(&writer->pending, '\n');
+    if (tail.torn_lines == 0)
         return 0;
-    error_set(error, "%s", strerror(errno));
-    return ftruncate(fd, st.st_size) < 0 ? fail(error, "%s, and its last line is torn", error->text) : -1;
+    return audit_add(writer, AUDIT_TORN,
+                     json_pack("{si ss}", "lines", tail.torn_lines, "prev_record", tail.whole.hex), error);
+}
+
+static int add(struct audit_writer *writer, const char *run, const char *event, json_t *fields,
+               struct error *error)
+{
+    if (audit_stamp(&writer->chain, run, event, fields, &writer->pending) == 0)
+        return 0;
+    AUTO_FREE char *cause = xasprintf("the %s record is too large, or is not text", event ? event : "next");
+    return cannot_write(writer, cause, error);
+}
+
+int audit_add(struct audit_writer *writer, const char *event, json_t *fields, struct error *error)
+{
+    json_auto_t *owned = fields;
+    return add(writer, writer->audit->run, event, owned, error);
+}
+
+static int sync_log(const struct audit_writer *writer, enum audit_durability durability, struct error *error)
+{
+    return durability == AUDIT_ON_DISK && fdatasync(writer->fd) < 0
+               ? cannot_write(writer, strerror(errno), error)
+               : 0;
+}
+
+int audit_commit(struct audit_writer *writer, enum audit_durability durability, struct error *error)
+{
+    if (write_all(writer->fd, writer->pending.data, writer->pending.len) < 0) {
+        error_set(error, "%s", strerror(errno));
+        if (ftruncate(writer->fd, writer->size) < 0)
+            error_set(error, "%s, and its last line is torn", error->text);
+        return cannot_write(writer, error->text, error);
+    }
+    writer->size += (off_t)writer->pending.len;
+    buf_truncate(&writer->pending, 0);
+    return sync_log(writer, durability, error);
+}
+
+void audit_release(struct audit_writer *writer)
+{
+    /* Closing would not unlock it while a fork of this process has a copy. */
+    if (writer->fd >= 0)
+        (void)flock(writer->fd, LOCK_UN);
+    close_fd(&writer->fd);
+    buf_clear(&writer->pending);
+}
+
+static int finish(struct audit_writer *writer, enum audit_durability durability, struct error *error)
+{
+    if (audit_commit(writer, AUDIT_WRITTEN, error) < 0)
+        return -1;
+    /* Other runs need not wait for this one's disk. */
+    (void)flock(writer->fd, LOCK_UN);
+    return sync_log(writer, durability, error);
 }
 
 int audit_append(const struct audit *audit, const char *event, json_t *fields,
                  enum audit_durability durability, struct error *error)
 {
     json_auto_t *owned = fields;
-    AUTO_CLOSE int fd = open_log(audit->path);
-    int r = fd < 0 ? fail(error, "%s", strerror(errno)) : append(fd, audit, event, owned, error);
-    /* Other runs need not wait for this one's disk. */
-    if (fd >= 0)
-        (void)flock(fd, LOCK_UN);
-    if (r == 0 && durability == AUDIT_ON_DISK && fdatasync(fd) < 0)
-        r = fail(error, "%s", strerror(errno));
-    if (r < 0)
-        return fail(error, "cannot write the log %s: %s; mend that, or set audit.path", audit->path,
-                    error->text);
-    return 0;
+    AUTO_WRITER struct audit_writer writer = AUDIT_WRITER(audit);
+    if (audit_lock(&writer, error) < 0 || add(&writer, audit->run, event, owned, error) < 0)
+        return -1;
+    return finish(&writer, durability, error);
+}
+
+int audit_append_batch(const struct audit *audit, json_t *records, enum audit_durability durability,
+                       struct error *error)
+{
+    json_auto_t *owned = records;
+    AUTO_WRITER struct audit_writer writer = AUDIT_WRITER(audit);
+    if (json_array_size(owned) == 0)
+        return 0;
+    if (audit_lock(&writer, error) < 0)
+        return -1;
+    JSON_EACH (record, owned)
+        if (add(&writer, json_text_or(record, "run", audit->run), json_text_at(record, "event"), record,
+                error) < 0)
+            return -1;
+    return finish(&writer, durability, error);
+}
+
+char *audit_run_folder(const struct audit *audit)
+{
+    AUTO_FREE char *runs = log_runs_folder(audit->path);
+    return path_join(runs, audit->run);
+}
+
+int audit_run_folder_open(const struct audit *audit, struct error *error)
+{
+    AUTO_FREE char *path = audit_run_folder(audit);
+    int fd = open_made_folder(AT_FDCWD, path, 0700);
+    return fd < 0 ? fail_errno(error, "cannot make the run's folder %s", path) : fd;
 }

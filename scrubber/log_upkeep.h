@@ -1,0 +1,19 @@
+/*
+ * Has stint-broker sign, rotate and forward the log. It gets {audit, network} on its standard input. A launch
+ * never waits for it, and an exit waits a second at most.
+ */
+#pragma once
+
+#include "scrubber/plan/plan.h"
+
+struct upkeep {
+    int lifeline; /* -1 if no process attends to the log. */
+};
+
+/* With audit.forward, starts the process that forwards while the run lasts. */
+struct upkeep upkeep_begin(const struct plan *plan);
+/* Has it deliver the rest; or starts one, if a checkpoint is due. It says what fails. */
+void upkeep_end(const struct plan *plan, struct upkeep *upkeep);
+
+/* `stint log checkpoint`, `forward` and `key`. */
+int command_log_task(char **argv);
