@@ -1,5 +1,6 @@
 /* stint-broker: everything that needs keys, libcurl or OpenSSL. `stint` starts it; people do not. */
 #include "broker/broker.h"
+#include "broker/log/command.h"
 #include "broker/oidc_publish.h"
 #include "broker/setup.h"
 #include "broker/signer.h"
@@ -12,8 +13,15 @@ static const struct {
     const char *name;
     int (*run)(char **argv);
 } commands[] = {
-    {"run", command_serve_run},       {"key", command_key},           {"check", command_check},
-    {"authority", command_authority}, {"oidc", command_oidc_publish}, {"setup", command_setup},
+    {"run", command_serve_run},
+    {"key", command_key},
+    {"check", command_check},
+    {"authority", command_authority},
+    {"oidc", command_oidc_publish},
+    {"setup", command_setup},
+    /* The log */
+    {"log", command_log_verify},
+    {"upkeep", command_log_upkeep},
 };
 
 int main(UNUSED int argc, char **argv)

@@ -12,6 +12,7 @@ base_lib = static_library(
     'path.c',
     'pem.c',
     'process.c',
+    'remove.c',
     'repo.c',
     'request.c',
     'secret_shape.c',
@@ -32,6 +33,9 @@ common_lib = static_library(
     'digest.c',
     'host_network.c',
     'json.c',
+    'log_chain.c',
+    'log_files.c',
+    'log_reader.c',
     'network.c',
     'options.c',
     'outstanding.c',
@@ -45,6 +49,7 @@ common = declare_dependency(link_with: common_lib, dependencies: [base, jansson]
 policy_lib = static_library(
   'policy',
   files(
+    'policy/audit_section.c',
     'policy/aws_kind.c',
     'policy/azure_kind.c',
     'policy/caller_loans.c',

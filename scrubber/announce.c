@@ -1,13 +1,13 @@
 #include "scrubber/announce.h"
 
 #include "common/audit.h"
-#include "common/brief.h"
 #include "common/digest.h"
 #include "common/outstanding.h"
 #include "common/policy/loans.h"
 #include "common/policy/policy.h"
 
 #include "common/text.h"
+#include "scrubber/policy_snapshot.h"
 #include "scrubber/settings/clean.h"
 
 #include <limits.h>
@@ -66,17 +66,15 @@ static json_t *recorded_names(json_t *names)
     return list;
 }
 
-static json_t *start_fields(const struct plan *plan)
+static json_t *start_fields(const struct plan *plan, const struct digest *policy)
 {
     char host[HOST_NAME_MAX + 1] = "";
     (void)gethostname(host, sizeof(host) - 1);
-    AUTO_BUF struct buf policy = BUF(BRIEF_MAX);
-    (void)json_add_line(&policy, plan->policy);
     return json_pack("{ss si so so so sO ss so so so}", "user", plan->user.name, "uid", (int)plan->user.uid,
                      "host", json_printable(host), "workspace", json_printable(plan->workspace.root),
-                     "command", recorded_command(plan), "repos", plan->repos, "policy_sha256",
-                     digest_of(policy.data, policy.len).hex, "withheld", recorded_names(plan->withheld),
-                     "let_in", recorded_names(plan->let_in), "hidden", recorded_names(plan->hidden));
+                     "command", recorded_command(plan), "repos", plan->repos, "policy_sha256", policy->hex,
+                     "withheld", recorded_names(plan->withheld), "let_in", recorded_names(plan->let_in),
+                     "hidden", recorded_names(plan->hidden));
 }
 
 static void add_loans(const struct plan *plan, struct buf *line)
@@ -96,7 +94,9 @@ static void add_loans(const struct plan *plan, struct buf *line)
 
 int announce_start(const struct plan *plan, struct error *error)
 {
-    if (record(plan, "run.start", start_fields(plan), error) < 0)
+    struct digest policy;
+    if (policy_snapshot_store(plan, &policy, error) < 0 ||
+        record(plan, "run.start", start_fields(plan, &policy), error) < 0)
         return -1;
     outstanding_report(NULL);
     JSON_EACH (notice, plan->notices)

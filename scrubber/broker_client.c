@@ -39,16 +39,23 @@ static pid_t start_program(const struct plan *plan, const char *path, const char
     return process_start(&(struct process_spec){path, argv, env, fds, count});
 }
 
-int broker_command(const struct plan *plan, const char *const *argv, const json_t *input, int output,
-                   struct error *error)
+pid_t broker_command_start(const struct plan *plan, const char *const *argv, const json_t *input, int output,
+                           int errors, struct error *error)
 {
     AUTO_FREE char *path = program_path("stint-broker", error);
     if (!path)
         return -1;
     AUTO_BUF struct buf text = BUF(BRIEF_MAX);
     AUTO_CLOSE int fd = json_add_line(&text, input) < 0 ? -1 : memory_file("input", text.data, text.len);
-    pid_t pid = fd < 0 ? -1 : start_program(plan, path, argv, (const int[]){fd, output, STDERR_FILENO}, 3);
-    return pid < 0 ? fail_errno(error, "cannot start %s", path) : process_wait(pid);
+    pid_t pid = fd < 0 ? -1 : start_program(plan, path, argv, (const int[]){fd, output, errors}, 3);
+    return pid < 0 ? fail_errno(error, "cannot start %s", path) : pid;
+}
+
+int broker_command(const struct plan *plan, const char *const *argv, const json_t *input, int output,
+                   struct error *error)
+{
+    pid_t pid = broker_command_start(plan, argv, input, output, STDERR_FILENO, error);
+    return pid < 0 ? -1 : process_wait(pid);
 }
 
 int broker_start(struct broker_client *broker, const struct plan *plan, struct sandbox *sandbox,

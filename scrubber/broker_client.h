@@ -19,3 +19,6 @@ json_t *broker_end(struct broker_client *broker);
  */
 int broker_command(const struct plan *plan, const char *const *argv, const json_t *input, int output,
                    struct error *error);
+/* Only starts it. `errors` is its stderr, or -1. */
+pid_t broker_command_start(const struct plan *plan, const char *const *argv, const json_t *input, int output,
+                           int errors, struct error *error);

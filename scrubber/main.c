@@ -1,6 +1,5 @@
 /* stint: the command line. */
 #include "common/json.h"
-#include "common/path.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
 
@@ -10,16 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* For commands that need libraries which would slow every launch. argv[-1] is this program's name. */
-static int hand_to_broker(char **argv)
-{
-    struct error error;
-    AUTO_FREE char *path = program_path("stint-broker", &error);
-    if (path && execv(path, argv - 1) < 0)
-        error_set_errno(&error, "cannot start %s", path);
-    return command_finish(-1, &error);
-}
 
 static const struct command {
     const char *name;

@@ -2,6 +2,7 @@
 
 #include "common/address.h"
 #include "common/network.h"
+#include "common/policy/audit_section.h"
 #include "common/policy/kind.h"
 #include "common/policy/service.h"
 #include "common/text.h"
@@ -103,11 +104,6 @@ static const struct field signing_fields[] = {
     {0},
 };
 
-static const struct field audit_fields[] = {
-    {.name = "path", &type_path},
-    {0},
-};
-
 static const struct type type_variable_pattern = {"a variable's name, where * stands for any text",
                                                   .convert = to_variable_pattern};
 static const struct type type_delivery = {"proxy or token",
@@ -134,7 +130,7 @@ static const struct field outside_workspace[] = {
     {.name = "network", &(const struct type){.fields = network_fields}},
     {.name = "approve", &(const struct type){.fields = approve_fields}},
     {.name = "signing", &(const struct type){.fields = signing_fields}},
-    {.name = "audit", &(const struct type){.fields = audit_fields}},
+    {.name = "audit", &type_audit},
     {.name = "service", &type_service},
     {0},
 };

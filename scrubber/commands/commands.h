@@ -16,8 +16,8 @@ int command_oidc(char **argv);
 int command_init(char **argv);
 int command_broker(char **argv);
 
-/* `stint log verify`. Prints its findings, and returns how many there were, or -1. */
-long log_verify(const char *path, struct error *error);
+/* For commands that need libraries which would slow every launch. argv[-1] is this program's name. */
+int hand_to_broker(char **argv);
 
 /* One line on stdout. Control characters in it are shown as escapes. */
 void command_print(const char *format, ...) PRINTF(1, 2);

@@ -1,6 +1,7 @@
 /* What the commands share: printing, recording, and their exit status. */
 #include "common/audit.h"
 #include "common/io.h"
+#include "common/path.h"
 #include "common/policy/policy.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
@@ -34,6 +35,15 @@ int command_record(const json_t *policy, const char *event, json_t *fields, stru
     json_object_set_new(fields, "uid", json_integer(getuid()));
     return audit_append(&(struct audit){json_string_value(policy_get(policy, "audit", "path")), id}, event,
                         fields, AUDIT_WRITTEN, error);
+}
+
+int hand_to_broker(char **argv)
+{
+    struct error error;
+    AUTO_FREE char *path = program_path("stint-broker", &error);
+    if (path && execv(path, argv - 1) < 0)
+        error_set_errno(&error, "cannot start %s", path);
+    return command_finish(-1, &error);
 }
 
 int command_finish(int result, const struct error *error)

@@ -2,6 +2,7 @@
 #include "scrubber/announce.h"
 #include "scrubber/commands/commands.h"
 #include "scrubber/home/home.h"
+#include "scrubber/log_upkeep.h"
 #include "scrubber/supervise.h"
 
 #include <sys/wait.h>
@@ -31,11 +32,13 @@ static int run(struct plan *plan, struct error *error)
     /* Not sooner: a process that cannot be inspected cannot have its uid map written. */
     (void)forbid_inspection();
 
+    struct upkeep upkeep = upkeep_begin(plan);
     struct broker_client broker = {0};
     int status = supervise(plan, &sandbox, &broker);
     json_auto_t *summary = broker_end(&broker);
     home_collect_logins(plan);
     announce_end(plan, summary, status);
+    upkeep_end(plan, &upkeep);
     return status;
 }
 

@@ -4,8 +4,8 @@
 #include "common/listen.h"
 #include "common/path.h"
 #include "common/process.h"
+#include "common/remove.h"
 #include "common/text.h"
-#include "scrubber/home/remove.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -2,10 +2,10 @@
 #include "common/digest.h"
 #include "common/io.h"
 #include "common/path.h"
+#include "common/remove.h"
 #include "common/text.h"
 #include "common/wire.h"
 #include "scrubber/home/home.h"
-#include "scrubber/home/remove.h"
 #include "scrubber/plan/written.h"
 #include "scrubber/settings/clean.h"
 

@@ -1,6 +1,7 @@
 /* The last look at a plan: nothing that stint depends on may be writable inside, and no key or state visible.
  */
 #include "common/init.h"
+#include "common/log_files.h"
 #include "common/path.h"
 #include "common/policy/kind.h"
 #include "common/policy/policy.h"
@@ -138,7 +139,7 @@ static int protect_reference(const struct guard *guard, const json_t *entry)
         return -1;
     const json_t *settings = policy_get(guard->plan->policy, "providers", json_text_at(entry, "provider"));
     const struct provider_kind *kind = text_after(whole, "aws-kms:") ? &aws_kind : provider_kind_of(settings);
-    if (text_after(ref_innermost(whole), "command:") && protect_logins(guard, kind->logins) < 0)
+    if (kind && text_after(ref_innermost(whole), "command:") && protect_logins(guard, kind->logins) < 0)
         return -1;
     return protect_secret(guard, ref_innermost(whole));
 }
@@ -172,6 +173,18 @@ static int protect_policy(const struct guard *guard)
     return 0;
 }
 
+static int protect_log_folders(const struct guard *guard, const char *state)
+{
+    const char *log = json_string_value(policy_get(guard->plan->policy, "audit", "path"));
+    AUTO_FREE char *folder = log_file(log, "");
+    if (path_below(folder, state))
+        return 0;
+    AUTO_FREE char *runs = log_runs_folder(log);
+    return protect(guard, folder, "the log's folder", NOT_VISIBLE_IN_PART) < 0
+               ? -1
+               : protect(guard, runs, "the files of earlier runs", NOT_VISIBLE_IN_PART);
+}
+
 static int protect_all(const struct guard *guard)
 {
     const struct plan *plan = guard->plan;
@@ -202,7 +215,7 @@ static int protect_all(const struct guard *guard)
     for (size_t i = 0; i < ARRAY_SIZE(treasures); i++)
         if (protect(guard, treasures[i].path, treasures[i].what, treasures[i].exposure) < 0)
             return -1;
-    return protect_policy(guard);
+    return protect_log_folders(guard, state) < 0 ? -1 : protect_policy(guard);
 }
 
 int plan_guard(struct plan *plan, struct error *error)

@@ -3,6 +3,7 @@
 
 #include "common/io.h"
 #include "common/path.h"
+#include "common/policy/audit_section.h"
 #include "common/policy/kind.h"
 #include "common/policy/policy.h"
 #include "common/secret_ref.h"
@@ -15,19 +16,26 @@
 #include <string.h>
 #include <unistd.h>
 
+static void add_references(json_t *references, const char *provider, json_t *settings)
+{
+    const char *key = NULL;
+    json_t *place = NULL;
+    json_object_foreach (json_object_get(settings, "secrets"), key, place)
+        json_array_append_new(references,
+                              json_pack("{ss ss sO sO}", "provider", provider, "key", key, "reference",
+                                        json_object_get(settings, key), "place", place));
+}
+
 json_t *secret_references(const json_t *policy)
 {
     json_t *references = json_array();
     const char *provider = NULL;
     json_t *settings = NULL;
-    json_object_foreach (json_object_get(policy, "providers"), provider, settings) {
-        const char *key = NULL;
-        json_t *place = NULL;
-        json_object_foreach (json_object_get(settings, "secrets"), key, place)
-            json_array_append_new(references,
-                                  json_pack("{ss ss sO sO}", "provider", provider, "key", key, "reference",
-                                            json_object_get(settings, key), "place", place));
-    }
+    json_object_foreach (json_object_get(policy, "providers"), provider, settings)
+        add_references(references, provider, settings);
+    json_auto_t *holders = audit_secret_holders(json_object_get(policy, "audit"));
+    JSON_EACH (holder, holders)
+        add_references(references, AUDIT_SECRETS_OWNER, holder);
     return references;
 }
 
