@@ -57,7 +57,7 @@ static int unreachable_keyring(GError *problem, struct error *error)
     return -1;
 }
 
-int keyring_read(const char *name, struct buf *secret, struct error *error)
+int keyring_find(const char *name, struct buf *secret, struct error *error)
 {
     if (load(error) < 0)
         return -1;
@@ -66,12 +66,20 @@ int keyring_read(const char *name, struct buf *secret, struct error *error)
     if (problem)
         return unreachable_keyring(problem, error);
     if (!found)
+        return 0;
+    buf_add_text(secret, found);
+    lib.secret_password_free(found);
+    return secret->full ? fail(error, "the keyring's entry is too large; import it again") : 1;
+}
+
+int keyring_read(const char *name, struct buf *secret, struct error *error)
+{
+    int found = keyring_find(name, secret, error);
+    if (found == 0)
         return fail(
             error,
             "the keyring is locked, or has no key of that name; see `stint key list` and `stint key import`");
-    buf_add_text(secret, found);
-    lib.secret_password_free(found);
-    return secret->full ? fail(error, "the keyring's entry is too large; import it again") : 0;
+    return found < 0 ? -1 : 0;
 }
 
 int keyring_store(const char *name, const char *secret, struct error *error)
@@ -112,7 +120,8 @@ json_t *keyring_list(struct error *error)
     for (const GList *item = items; item; item = item->next) {
         GHashTable *attributes = lib.secret_retrievable_get_attributes(item->data);
         const char *name = lib.g_hash_table_lookup(attributes, ATTRIBUTE);
-        json_array_append_new(names, json_printable(name ? name : "(locked)"));
+        if (!name || !text_after(name, KEYRING_LOGIN_PREFIX))
+            json_array_append_new(names, json_printable(name ? name : "(locked)"));
         lib.g_hash_table_unref(attributes);
     }
     lib.g_list_free_full(items, lib.g_object_unref);

@@ -1,5 +1,6 @@
 #include "providers/provider.h"
 
+#include "common/policy/remote_kind.h"
 #include "common/text.h"
 #include "providers/secret.h"
 
@@ -40,18 +41,23 @@ int providers_setup(struct error *error)
     return 0;
 }
 
+static const struct provider_ops *ops_for(const json_t *settings)
+{
+    if (provider_is_remote(settings))
+        return json_object_get(settings, "forge") ? &remote_forge_ops : &remote_cloud_ops;
+    for (size_t i = 0; i < ARRAY_SIZE(all_ops); i++)
+        if (text_equal(all_ops[i]->type, json_text_at(settings, "type")))
+            return all_ops[i];
+    abort(); /* The policy admits only types that have a row above. */
+}
+
 struct provider *provider_new(const char *name, const json_t *settings, const json_t *network)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(all_ops); i++) {
-        if (!text_equal(all_ops[i]->type, json_text_at(settings, "type")))
-            continue;
-        struct provider *provider = xcalloc(1, sizeof(*provider));
-        *provider =
-            (struct provider){.name = name, .settings = settings, .network = network, .ops = all_ops[i]};
-        pthread_mutex_init(&provider->lock, NULL);
-        return provider;
-    }
-    abort(); /* The policy admits only types that have a row above. */
+    struct provider *provider = xcalloc(1, sizeof(*provider));
+    *provider =
+        (struct provider){.name = name, .settings = settings, .network = network, .ops = ops_for(settings)};
+    pthread_mutex_init(&provider->lock, NULL);
+    return provider;
 }
 
 void provider_free(struct provider *provider)

@@ -65,4 +65,5 @@ void credential_clear(struct credential *credential);
 
 extern const struct provider_ops aws_ops, azure_ops, gcp_ops, gitlab_ops, oidc_ops;
 extern const struct provider_ops github_app_ops;
+extern const struct provider_ops remote_cloud_ops, remote_forge_ops;
 extern const struct provider_ops static_ops;

@@ -1,0 +1,55 @@
+#include "broker/login.h"
+
+#include "common/brief.h"
+#include "common/io.h"
+#include "providers/device_flow.h"
+#include "providers/keyring.h"
+#include "providers/login.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static int sign_in(const char *service, const json_t *network, struct error *error)
+{
+    /* Before anybody is sent to a browser. */
+    json_auto_t *names = keyring_list(error);
+    return names ? device_flow_sign_in(service, network, error) : -1;
+}
+
+static int sign_out(const char *service, const json_t *network, struct error *error)
+{
+    int ended = login_end(service, network, error);
+    if (ended >= 0)
+        say("%s %s", ended ? "signed out of" : "you were not signed in to", service);
+    return ended;
+}
+
+static int for_each_service(int (*act)(const char *service, const json_t *network, struct error *error))
+{
+    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
+    json_auto_t *input =
+        read_regular(STDIN_FILENO, &text) < 0 ? NULL : json_parse_object(text.data, text.len);
+    if (!input) {
+        say("this command is for `stint login` to start; see `stint --help`");
+        return EXIT_USAGE;
+    }
+    int status = EXIT_SUCCESS;
+    JSON_EACH (service, json_object_get(input, "services")) {
+        struct error error;
+        if (act(json_string_value(service), json_object_get(input, "network"), &error) < 0) {
+            say("%s", error.text);
+            status = EXIT_FAILURE;
+        }
+    }
+    return status;
+}
+
+int command_login(UNUSED char **argv)
+{
+    return for_each_service(sign_in);
+}
+
+int command_logout(UNUSED char **argv)
+{
+    return for_each_service(sign_out);
+}

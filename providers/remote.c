@@ -1,0 +1,261 @@
+/* `type: remote`: credentials from the organisation's service, by RFC 8693. */
+#include "providers/remote.h"
+
+#include "common/clock.h"
+#include "common/policy/cloud_kind.h"
+#include "common/repo.h"
+#include "common/text.h"
+#include "providers/encode.h"
+#include "providers/stop.h"
+
+#include <string.h>
+
+#define APPROVAL_MOST_MS (900 * MS_PER_S) /* The service's own approve.timeout should end the wait first. */
+#define APPROVAL_POLL_MS 2000
+#define PUSH_PATTERNS_MAX 256
+#define REQUEST_ID_MAX 64
+
+static const char *const form_headers[] = {FORM_TYPE, NULL};
+
+static const char *error_code(const struct http_reply *reply)
+{
+    return json_text_at(reply->json, "error");
+}
+
+static const struct remedy remedies[] = {
+    {"invalid_target", "it does not lend that to you; ask its operator"},
+    {"invalid_request",
+     "it did not accept this identity; check the provider's audience, or run `stint login`"},
+    {"invalid_token", "it did not accept this identity; check the provider's audience, or run `stint login`"},
+    {"authorization_pending", "no operator approved in time; ask one, and try again"},
+    {NULL, "check the provider's url, or ask the service's operator"},
+};
+
+const struct issuer remote_issuer = {"the token service", error_code, .remedies = remedies};
+
+/* What an operator gives to `stint explain`. NULL unless it is plain. */
+static const char *request_id(const struct http_reply *reply)
+{
+    const char *id = json_text_or(reply->headers, "x-request-id", "");
+    return text_made_of(id, TEXT_ALNUM "_-") && strlen(id) <= REQUEST_ID_MAX ? id : NULL;
+}
+
+/* What it posts brings a token to revoke, or revokes one, so the reply is always waited for. */
+static int post(const struct provider *provider, const char *path, const struct buf *form,
+                const struct remote_identity *identity, struct http_reply *reply, struct error *error)
+{
+    AUTO_FREE char *url = xasprintf("%s%s", json_text_at(provider->settings, "url"), path);
+    struct http_request call = {.method = "POST",
+                                .url = url,
+                                .headers = form_headers,
+                                .body = buf_text(form),
+                                .certificate = identity ? identity->certificate.data : NULL,
+                                .certificate_key = identity ? identity->key.data : NULL,
+                                .see_through = true};
+    if (form->full)
+        return fail(error, "the request to the token service is too large; name fewer permissions");
+    if (issuer_call(&remote_issuer, provider->network, &call, reply, error) == 0)
+        return 0;
+    return request_id(reply) ? fail(error, "%s (request %s)", error->text, request_id(reply)) : -1;
+}
+
+static void add_terms(struct buf *form, const struct provider *provider, const struct mint_request *request)
+{
+    const json_t *loan = request->loan;
+    bool forge = json_object_get(provider->settings, "forge");
+    AUTO_FREE char *resource =
+        xasprintf("https://%s/%s", json_text_or(loan, "host", ""), json_text_or(loan, "repo", ""));
+    AUTO_FREE char *ttl = xasprintf("%lld", (long long)json_number_at(loan, "ttl"));
+    AUTO_BUF struct buf scope = BUF(16 * KIB);
+    const char *name = NULL;
+    json_t *level = NULL;
+    json_object_foreach (json_object_get(loan, "permissions"), name, level)
+        buf_printf(&scope, "%s%s:%s", scope.len ? " " : "", name, json_string_value(level));
+
+    form_add(form, "resource", json_text_or(loan, "repo", "")[0] ? resource : NULL);
+    form_add(form, "audience", json_text_or(provider->settings, "provider", forge ? NULL : provider->name));
+    form_add(form, "scope", scope.data);
+    form_add(form, "trim", forge ? "true" : NULL);
+    form_add(form, "ttl", ttl);
+    form_add(form, "variant", request->variant);
+    /* This run will revoke the token, so nobody else may hold it. */
+    form_add(form, "fresh", "true");
+    form_add(form, "run", request->run);
+    form->full = form->full || scope.full;
+}
+
+static int exchange_once(const struct provider *provider, const struct mint_request *request,
+                         struct http_reply *reply, struct error *error)
+{
+    AUTO_IDENTITY struct remote_identity identity = {0};
+    http_reply_clear(reply);
+    if (remote_identity_find(provider, &identity, error) < 0)
+        return -1;
+    AUTO_BUF struct buf form = BUF(REQUEST_BODY_MAX);
+    form_add(&form, "grant_type", "urn:ietf:params:oauth:grant-type:token-exchange");
+    form_add(&form, "subject_token", identity.token.data);
+    form_add(&form, "subject_token_type",
+             identity.token.data ? "urn:ietf:params:oauth:token-type:jwt" : NULL);
+    add_terms(&form, provider, request);
+    return post(provider, "/v1/token", &form, &identity, reply, error);
+}
+
+static int exchange(const struct provider *provider, const struct mint_request *request,
+                    struct http_reply *reply, struct error *error)
+{
+    int64_t deadline = clock_elapsed_ms() + APPROVAL_MOST_MS;
+    for (bool told = false; exchange_once(provider, request, reply, error) < 0; told = true) {
+        if (!text_equal(error_code(reply), "authorization_pending") || clock_elapsed_ms() > deadline)
+            return -1;
+        if (!told)
+            say("waiting for an operator of %s to approve", json_text_at(provider->settings, "url"));
+        if (!pause_unless_stopped(APPROVAL_POLL_MS))
+            return fail(error, "the run ended");
+    }
+    return 0;
+}
+
+/* Takes the token, whatever else is wrong with the reply. */
+static int take_token(const struct provider *provider, const struct http_reply *reply, int64_t longest_s,
+                      struct credential *credential, struct error *error)
+{
+    static const char *const usernames[] = {"x-access-token", "stint", "AWS", "oauth2accesstoken", NULL};
+    if (issuer_accept(&remote_issuer, json_text_at(reply->json, "access_token"),
+                      json_number_at(reply->json, "expires_in"), longest_s, credential, error) < 0)
+        return -1;
+    credential->username = usernames[0];
+    STRV_EACH (username, usernames)
+        if (text_equal(json_text_at(reply->json, "username"), username))
+            credential->username = username;
+    credential->details = json_pack("{ss ss*}", "service", json_text_at(provider->settings, "url"), "request",
+                                    request_id(reply));
+    const char *lends = json_text_at(provider->settings, "lends");
+    if (!text_equal(json_text_at(reply->json, "provider_type"), lends))
+        return fail(error,
+                    "the token service's provider is not of type %s; correct lends or provider in "
+                    "providers.%s",
+                    lends, provider->name);
+    return 0;
+}
+
+/* The permissions in a reply's scope. NULL if there are none, or if one was not asked for. */
+static json_t *granted_within(const json_t *loan, const char *scope)
+{
+    json_auto_t *granted = json_object();
+    AUTO_FREE char *copy = xstrdup(scope);
+    for (char *rest = copy, *level = NULL; (level = strsep(&rest, " "));) {
+        const char *name = strsep(&level, ":");
+        const char *asked = json_text_at(json_object_get(loan, "permissions"), name);
+        if (permission_rank(level) == 0 || permission_rank(level) > permission_rank(asked))
+            return NULL;
+        json_object_set_new(granted, name, json_string(level));
+    }
+    return TAKE(granted);
+}
+
+/* A rule that this release does not know could not be kept, so it makes the whole unusable. */
+static bool are_rules(json_t *rules)
+{
+    static const char *const keys[] = {"permissions", "deliver", "push", "otherwise", NULL};
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (rules, key, value)
+        if (!text_in(key, keys))
+            return false;
+    json_t *push = json_object_get(rules, "push");
+    JSON_EACH (pattern, push)
+        if (!json_is_string(pattern) || json_string_length(pattern) > REPO_PATH_MAX)
+            return false;
+    return json_is_object(json_object_get(rules, "permissions")) && json_text_at(rules, "deliver") &&
+           (!push || (json_is_array(push) && json_array_size(push) <= PUSH_PATTERNS_MAX));
+}
+
+static int mint_for_forge(struct provider *provider, const struct mint_request *request,
+                          struct credential *credential, struct error *error)
+{
+    AUTO_REPLY struct http_reply reply = {0};
+    if (exchange(provider, request, &reply, error) < 0 ||
+        take_token(provider, &reply, INT32_MAX, credential, error) < 0)
+        return -1;
+    json_t *rules = json_object_get(reply.json, "rules");
+    json_auto_t *granted = granted_within(request->loan, json_text_or(reply.json, "scope", ""));
+    if (!granted)
+        return issuer_malformed(&remote_issuer, "has a wider scope than was asked for, or none", error);
+    if (!are_rules(rules))
+        return fail(error,
+                    "the token service sent no rules, or rules that this release cannot keep; upgrade stint");
+    if (text_equal(json_text_at(request->loan, "deliver"), "token") &&
+        !text_equal(json_text_at(rules, "deliver"), "token"))
+        return fail(error, "the token service lets this token be used only under its push and API rules; use "
+                           "`stint run`, without \"deliver: token\" in the grant");
+    json_object_update_new(credential->details, json_pack("{sO sO}", "granted", granted, "rules", rules));
+    return 0;
+}
+
+static int take_aws_keys(const json_t *parts, struct credential *credential, struct error *error)
+{
+    static const char *const keys[] = {"AccessKeyId", "SecretAccessKey", "SessionToken", NULL};
+    credential->parts = json_object();
+    STRV_EACH (key, keys) {
+        if (!is_token(json_text_at(parts, key)))
+            return issuer_malformed(&remote_issuer, "lacks a part of the AWS session", error);
+        json_object_set(credential->parts, key, json_object_get(parts, key));
+    }
+    return json_object_set(credential->details, "access_key_id", json_object_get(parts, keys[0]));
+}
+
+static int mint_for_cloud(struct provider *provider, const struct mint_request *request,
+                          struct credential *credential, struct error *error)
+{
+    bool registry = request->variant && text_after(request->variant, VARIANT_REGISTRY);
+    AUTO_REPLY struct http_reply reply = {0};
+    if (exchange(provider, request, &reply, error) < 0 ||
+        take_token(provider, &reply, json_number_at(request->loan, registry ? "lasts" : "ttl"), credential,
+                   error) < 0)
+        return -1;
+    bool session = text_equal(json_text_at(provider->settings, "lends"), "aws") && !request->variant;
+    return session ? take_aws_keys(json_object_get(reply.json, "parts"), credential, error) : 0;
+}
+
+static int revoke_token(struct provider *provider, const struct credential *credential, struct error *error)
+{
+    AUTO_BUF struct buf form = BUF(REQUEST_BODY_MAX);
+    form_add(&form, "token", credential->secret.data);
+    AUTO_REPLY struct http_reply reply = {0};
+    /* At the end of a run nothing waits to retry, but another replica may answer at once. */
+    if (post(provider, "/v1/revoke", &form, NULL, &reply, error) == 0 ||
+        ((reply.transient || reply.status >= 500) &&
+         post(provider, "/v1/revoke", &form, NULL, &reply, error) == 0))
+        return 0;
+    return fail(error, "%s; the service revokes it when its lease ends", error->text);
+}
+
+static int check(struct provider *provider, struct error *error)
+{
+    AUTO_IDENTITY struct remote_identity identity = {0};
+    if (remote_identity_find(provider, &identity, error) < 0)
+        return -1;
+    AUTO_FREE char *url = xasprintf("%s/v1/loans", json_text_at(provider->settings, "url"));
+    struct http_request call = {.method = "GET",
+                                .url = url,
+                                .headers = (const char *const[]){NULL},
+                                .bearer = identity.token.data,
+                                .certificate = identity.certificate.data,
+                                .certificate_key = identity.key.data};
+    AUTO_REPLY struct http_reply reply = {0};
+    return issuer_call(&remote_issuer, provider->network, &call, &reply, error);
+}
+
+const struct provider_ops remote_forge_ops = {
+    .type = "remote",
+    .mint = mint_for_forge,
+    .revoke = revoke_token,
+    .check = check,
+};
+
+const struct provider_ops remote_cloud_ops = {
+    .type = "remote",
+    .outlasts = true,
+    .mint = mint_for_cloud,
+    .check = check,
+};
