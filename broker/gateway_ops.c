@@ -192,6 +192,11 @@ static void on_borrowed(void *data, const struct lease *lease, const char *refus
     json_t *fields = lease ? json_pack("{ss ss*}", "secret", lease->credential.secret.data, "username",
                                        lease->credential.username)
                            : NULL;
+    json_t *rules = fields ? json_object_get(lease->credential.details, "rules") : NULL;
+    if (rules)
+        json_object_update_new(fields,
+                               json_pack("{sO sI sI}", "rules", rules, "born_ms", (json_int_t)lease->born_ms,
+                                         "lent_until_ms", (json_int_t)lease->lend_until_ms));
     if (fields)
         reply(borrowing->host, request, fields);
     else

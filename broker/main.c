@@ -1,6 +1,7 @@
 /* stint-broker: everything that needs keys, libcurl or OpenSSL. `stint` starts it; people do not. */
 #include "broker/broker.h"
 #include "broker/log/command.h"
+#include "broker/login.h"
 #include "broker/oidc_publish.h"
 #include "broker/setup.h"
 #include "broker/signer.h"
@@ -18,6 +19,8 @@ static const struct {
     {"check", command_check},
     {"authority", command_authority},
     {"oidc", command_oidc_publish},
+    {"login", command_login},
+    {"logout", command_logout},
     {"setup", command_setup},
     /* The log */
     {"log", command_log_verify},

@@ -22,6 +22,7 @@ broker_sources = files(
   'log/system_log.c',
   'log/upkeep.c',
   'log/verify.c',
+  'login.c',
   'main.c',
   'oidc_publish.c',
   'operations.c',

@@ -142,6 +142,12 @@ static int set_trust(CURL *curl, X509_STORE *roots)
     return failed ? -1 : 0;
 }
 
+static int set_pem(CURL *curl, CURLoption option, const char *pem)
+{
+    struct curl_blob blob = {(void *)pem, pem ? strlen(pem) : 0, CURL_BLOB_COPY};
+    return pem && curl_easy_setopt(curl, option, &blob) ? -1 : 0;
+}
+
 static int set_request(struct transfer *transfer, const struct http_request *request,
                        struct http_reply *reply)
 {
@@ -159,6 +165,8 @@ static int set_request(struct transfer *transfer, const struct http_request *req
         curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method) ||
         curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers) ||
         (request->body && curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body)) ||
+        set_pem(curl, CURLOPT_SSLCERT_BLOB, request->certificate) < 0 ||
+        set_pem(curl, CURLOPT_SSLKEY_BLOB, request->certificate_key) < 0 ||
         curl_easy_setopt(curl, CURLOPT_USERAGENT, "stint/" STINT_VERSION) ||
         curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
         curl_easy_setopt(curl, CURLOPT_TIMEOUT, request->timeout_s ? request->timeout_s : HTTP_TIMEOUT_S) ||
@@ -183,6 +191,8 @@ static int describe_failure(CURLcode code, const struct transfer *transfer, cons
         return fail(error,
                     "the certificate of %s is not trusted; if a private CA signed it, set network.ca_file",
                     host);
+    if (code == CURLE_SSL_CERTPROBLEM)
+        return fail(error, "the client certificate and its key are not a pair in PEM; correct them");
     if (code == CURLE_ABORTED_BY_CALLBACK)
         return fail(error, "the run ended");
     reply->transient = code != CURLE_OPERATION_TIMEDOUT;

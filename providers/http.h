@@ -11,10 +11,11 @@
 struct http_request {
     const char *method;
     const char *url;
-    const char *const *headers; /* "Name: value"; ends with NULL. */
-    const char *bearer;         /* Optional. */
-    const char *body;           /* Optional. */
-    long timeout_s;             /* 0 for HTTP_TIMEOUT_S. */
+    const char *const *headers;                /* "Name: value"; ends with NULL. */
+    const char *bearer;                        /* Optional. */
+    const char *body;                          /* Optional. */
+    const char *certificate, *certificate_key; /* Optional: a client's, in PEM. */
+    long timeout_s;                            /* 0 for HTTP_TIMEOUT_S. */
     /* Carry on when the run ends. For requests whose reply is a token to revoke, and for revoking. */
     bool see_through;
 };

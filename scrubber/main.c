@@ -26,6 +26,8 @@ static const struct command {
     {"pin", command_pin, "say which repository this workspace is for"},
     {"oidc", command_oidc, "write the documents that let a cloud trust an oidc provider"},
     {"broker", command_broker, "lend on a socket, to plain git, containers and VMs"},
+    {"login", command_login, "sign in to the organisation's token service"},
+    {"logout", command_logout, "end that sign-in"},
     {"key", hand_to_broker, "keep keys in the desktop keyring"},
 };
 

@@ -20,12 +20,26 @@ static bool is_default(const char *head, const char *ref)
     return head[0] ? strcasecmp(head, ref) == 0 : text_in(text_after(ref, BRANCHES), usual_defaults);
 }
 
-bool push_ref_is_open(const json_t *loan, const char *head, const char *ref)
+static bool is_listed(json_t *patterns, const char *ref)
 {
-    JSON_EACH (pattern, json_object_get(loan, "push"))
+    JSON_EACH (pattern, patterns)
         if (fnmatch(json_string_value(pattern), ref, 0) == 0)
             return true;
-    if (json_object_get(loan, "push") || !text_after(ref, BRANCHES) || is_default(head, ref))
+    return false;
+}
+
+/* The list that decides, or NULL. A local list can only close what a service's rules leave open. */
+static json_t *list_for(const json_t *loan, const char *ref)
+{
+    json_t *within = json_object_get(loan, "push_within");
+    return within && !is_listed(within, ref) ? within : json_object_get(loan, "push");
+}
+
+bool push_ref_is_open(const json_t *loan, const char *head, const char *ref)
+{
+    if (list_for(loan, ref))
+        return is_listed(list_for(loan, ref), ref);
+    if (!text_after(ref, BRANCHES) || is_default(head, ref))
         return false;
     AUTO_FREE char *name = xstrdup(text_after(ref, BRANCHES));
     text_lower(name);
@@ -52,10 +66,10 @@ static void refuse_closed(const json_t *loan, const char *head, json_t *command)
     static const char instead[] = "Push to a new branch and open a pull request, or ask the user to push";
     const char *ref = json_text_at(command, "ref");
     AUTO_BUF struct buf listed = BUF(KIB);
-    JSON_EACH (pattern, json_object_get(loan, "push"))
+    JSON_EACH (pattern, list_for(loan, ref))
         buf_printf(&listed, "%s%s", listed.len ? " or " : "Push to ", json_string_value(pattern));
 
-    if (json_object_get(loan, "push"))
+    if (list_for(loan, ref))
         refuse_command(loan, command, "push.listed", "the grant's push list does not have this ref",
                        listed.len ? listed.data : "Ask the user to push");
     else if (!text_after(ref, BRANCHES))

@@ -4,6 +4,7 @@
 #include "broker/gateway/errand.h"
 #include "broker/gateway/exchange_reply.h"
 #include "broker/gateway/record.h"
+#include "broker/gateway/remote_rules.h"
 #include "broker/gateway/secure_dial.h"
 #include "broker/gateway/target.h"
 #include "common/network.h"
@@ -137,9 +138,12 @@ static void on_borrowed(void *context, const json_t *reply)
     struct exchange *exchange = context;
     buf_clear(&exchange->secret);
     buf_clear(&exchange->username);
-    if (json_text_at(reply, "secret") &&
-        buf_add_text(&exchange->secret, json_text_at(reply, "secret")) == 0 &&
-        buf_add_text(&exchange->username, json_text_or(reply, "username", "")) == 0)
+    if (!remote_rules_take(exchange, reply))
+        exchange_fail(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE,
+                      "the token service has just changed the rules; try again.");
+    else if (json_text_at(reply, "secret") &&
+             buf_add_text(&exchange->secret, json_text_at(reply, "secret")) == 0 &&
+             buf_add_text(&exchange->username, json_text_or(reply, "username", "")) == 0)
         go_on(exchange);
     else
         exchange_fail(exchange, HTTP_STATUS_FORBIDDEN, "%s.", json_text_or(reply, "error", "no token came"));

@@ -1,6 +1,7 @@
 /* Finds the repository that a request to a forge is for, and what it would do there. */
 #include "broker/gateway/judge_gitlab.h"
 #include "broker/gateway/judges.h"
+#include "broker/gateway/remote_rules.h"
 #include "common/policy/loans.h"
 #include "common/text.h"
 
@@ -91,6 +92,8 @@ static void judge_git(struct exchange *exchange, const char *rest)
     const char *query = exchange->url.query;
     bool lists = text_equal(rest, "/info/refs") && request->method == HTTP_GET && request_is_read(request);
     bool posts = request->method == HTTP_POST && !query[0];
+    if (remote_rules_awaited(exchange))
+        return;
     /* An LFS batch names transfers, which must be learnt however the token is delivered. */
     if (loan_is_unruled(exchange->loan) && !text_equal(rest, "/info/lfs/objects/batch"))
         pass_unruled(exchange);
@@ -116,6 +119,8 @@ static void judge_api(struct exchange *exchange, const char *path)
     if (!gitlab && pass_forge_facts(exchange, path))
         return;
     const char *rest = find_repository(exchange, path, gitlab ? gitlab_after_name : after_github_name);
+    if (rest && remote_rules_awaited(exchange))
+        return;
     if (rest && !gitlab)
         exchange->review = name_repository_in_links;
     if (!rest)
@@ -148,6 +153,8 @@ void judge_forge(struct exchange *exchange)
     }
     bool git = text_equal(endpoint_format(target, PORT_HTTPS).text, json_text_at(site, "forge"));
     const char *rest = NULL;
+    if (graphql && remote_rules_awaited(exchange))
+        return;
     if (graphql && exchange->request->method == HTTP_POST)
         judge_graphql(exchange);
     else if (api_path)

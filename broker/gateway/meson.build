@@ -40,6 +40,7 @@ gateway_lib = static_library(
     'record.c',
     'refusal.c',
     'relay.c',
+    'remote_rules.c',
     'resolver.c',
     'route.c',
     'screen.c',

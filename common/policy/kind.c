@@ -1,11 +1,13 @@
 #include "common/policy/kind.h"
 
+#include "common/policy/remote_kind.h"
 #include "common/text.h"
 
 #include <string.h>
 
 const struct provider_kind *const provider_kinds[] = {
-    &aws_kind, &azure_kind, &gcp_kind, &github_app_kind, &gitlab_kind, &oidc_kind, &static_kind, NULL,
+    &aws_kind,    &azure_kind,  &gcp_kind, &github_app_kind, &gitlab_kind, &oidc_kind,
+    &remote_kind, &static_kind, NULL,
 };
 
 const struct provider_kind *provider_kind_of(const json_t *settings)

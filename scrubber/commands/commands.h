@@ -15,6 +15,8 @@ int command_doctor(char **argv);
 int command_oidc(char **argv);
 int command_init(char **argv);
 int command_broker(char **argv);
+int command_login(char **argv);
+int command_logout(char **argv);
 
 /* For commands that need libraries which would slow every launch. argv[-1] is this program's name. */
 int hand_to_broker(char **argv);

@@ -95,6 +95,7 @@ int plan_make(struct plan *plan, json_t *options, char **command, struct error *
         plan_agents,
         /* What can be borrowed, and how it arrives. */
         plan_secrets,
+        plan_job_identity,
         plan_delivery,
         plan_trust,
         plan_signing,

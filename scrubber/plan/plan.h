@@ -101,6 +101,7 @@ int plan_toolchains(struct plan *plan, struct error *error);
 int plan_tool_settings(struct plan *plan, struct error *error);
 int plan_agents(struct plan *plan, struct error *error);
 int plan_secrets(struct plan *plan, struct error *error);
+int plan_job_identity(struct plan *plan, struct error *error);
 int plan_delivery(struct plan *plan, struct error *error);
 int plan_trust(struct plan *plan, struct error *error);
 int plan_signing(struct plan *plan, struct error *error);
