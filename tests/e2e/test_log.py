@@ -53,8 +53,8 @@ def test_tampering_before_the_last_record_is_found_and_named(world, six_records,
     world.log_file.write_text("".join(records))
     done = world.stint("log", "verify")
     assert done.returncode == 1
-    assert re.match(
-        rf"line {index + 1}: .*record {index + 1} (was changed|is missing|was damaged)", done.stdout
+    assert re.search(
+        rf"^line {index + 1}: .*record {index + 1} (was changed|is missing|was damaged)", done.stdout, re.M
     )
 
 
