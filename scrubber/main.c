@@ -21,6 +21,7 @@ static const struct command {
     {"scan", command_scan, "list what an unwrapped command would inherit"},
     {"doctor", command_doctor, "check the kernel, the sandbox, the policy and the keys"},
     {"log", command_log, "read the log, or check it"},
+    {"report", command_report, "tell one run's story, what needs attention first"},
     {"allow", command_allow, "let runs reach one more host"},
     {"trust", command_trust, "accept this workspace's .stint.yaml"},
     {"pin", command_pin, "say which repository this workspace is for"},

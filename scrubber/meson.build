@@ -12,11 +12,13 @@ if not digest.found()
 endif
 
 subdir('setup')
+subdir('report')
 
 scrubber_lib = static_library(
   'scrubber',
   filter_program,
   setup_sources,
+  report_sources,
   files(
     'announce.c',
     'broker_client.c',

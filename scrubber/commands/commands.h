@@ -11,6 +11,7 @@ int command_allow(char **argv);
 int command_trust(char **argv);
 int command_explain(char **argv);
 int command_scan(char **argv);
+int command_report(char **argv);
 int command_doctor(char **argv);
 int command_oidc(char **argv);
 int command_init(char **argv);
