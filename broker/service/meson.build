@@ -29,15 +29,3 @@ service_sources = store_sources + files(
 )
 # Of the gateway, only its reader of HTTP is used.
 service_deps = store_deps + gateway_deps
-
-configure_file(
-  input: meson.project_source_root() / 'packaging/systemd/stint.service.in',
-  output: 'stint.service',
-  configuration: {'BINDIR': get_option('prefix') / get_option('bindir')},
-  install_dir: 'lib/systemd/system',
-)
-install_data(
-  meson.project_source_root() / 'packaging/systemd/stint.sysusers',
-  rename: 'stint.conf',
-  install_dir: 'lib/sysusers.d',
-)

@@ -2,6 +2,7 @@
 
 #include "common/endpoint.h"
 #include "common/policy/policy.h"
+#include "common/policy/store_keys.h"
 #include "common/policy/who.h"
 #include "common/text.h"
 
@@ -109,6 +110,7 @@ static const struct field section_fields[] = {
 
 static const struct field *const section_tables[] = {
     section_fields,
+    store_fields,
     NULL,
 };
 
@@ -149,6 +151,20 @@ static int check_issuers(struct reader *reader, const struct node *node, const j
     return 0;
 }
 
+/* So that a run under the same policy keeps these files and variables out of its sandbox. */
+static json_t *list_secrets(const struct reader *reader, const struct node *node, const json_t *section)
+{
+    json_auto_t *references =
+        json_pack("[O*O*]", policy_get(section, "tls", "key"), json_object_get(section, "database"));
+    json_array_extend(references, json_object_get(section, "seal_keys"));
+    json_t *secrets = json_array();
+    JSON_EACH (reference, references)
+        json_array_append_new(secrets,
+                              json_pack("{ss ss sO so}", "provider", "the service", "key", "service",
+                                        "reference", reference, "place", schema_place(reader, node, NULL)));
+    return secrets;
+}
+
 static json_t *read_section(struct reader *reader, const struct node *node)
 {
     /* Merging two would join one's issuers to the other's operators. */
@@ -160,6 +176,7 @@ static json_t *read_section(struct reader *reader, const struct node *node)
     json_object_update_missing_new(section, json_pack("{si si si}", "connections", CONNECTIONS_DEFAULT,
                                                       "request_timeout", REQUEST_TIMEOUT_DEFAULT_S,
                                                       "drain_timeout", DRAIN_TIMEOUT_DEFAULT_S));
+    json_object_set_new(section, "secrets", list_secrets(reader, node, section));
     json_t *login = json_object_get(section, "login");
     if (login)
         json_object_update_missing_new(login, json_pack("{s[ss]}", "scopes", "openid", "offline_access"));

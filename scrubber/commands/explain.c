@@ -1,14 +1,19 @@
 /* `stint explain`. */
 #include "scrubber/commands/explain.h"
 
+#include "common/request_id.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
+
+#include <string.h>
 
 static const struct command_help help = {
     .usage = "explain [--json] [OPTIONS of run] [TARGET] [-- COMMAND]",
     .about =
         "Says what enforces the boundary of a run started here, what is inside it, and who can change it.\n"
-        "With a host, a path, a variable or a repository, it gives the decision and its rule.\n\n"
+        "With a host, a path, a variable or a repository, it gives the decision and its rule.\n"
+        "With the id of a request to the service (req_...) and its --config, it says why that was "
+        "refused.\n\n"
         "Example: stint explain pypi.org -- claude",
     .options = plan_options,
     .more_options = (const struct option_spec[]){OPTION_JSON, {0}},
@@ -37,11 +42,18 @@ static void print_decision(const json_t *decision)
         command_print("  to change it: %s", json_text_at(decision, "remedy"));
 }
 
+static bool is_request_id(const char *word)
+{
+    const char *digits = text_after(word, REQUEST_ID_PREFIX);
+    return digits && strlen(digits) == REQUEST_ID_DIGITS && text_made_of(digits, TEXT_DIGITS "abcdef");
+}
+
 int command_explain(char **argv)
 {
     char **command = argv;
-    while (*command && !text_equal(*command, "--"))
-        command++;
+    for (; *command && !text_equal(*command, "--"); command++)
+        if (is_request_id(*command))
+            return hand_to_broker(argv);
     if (*command)
         *command++ = NULL;
     json_t *options = options_parse(&help, argv);

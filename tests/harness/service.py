@@ -61,7 +61,9 @@ class Replica:
     def start(self, *prefix: str, env: Mapping[str, str] | None = None) -> None:
         with self._said.open("w") as stderr:
             process = self.process = self.world.spawn(*prefix, BIN / "stint", "serve", env=env, stderr=stderr)
-        wait_until(lambda: "listening on" in self.said() or process.poll() is not None, "the service to listen")
+        wait_until(
+            lambda: "listening on" in self.said() or process.poll() is not None, "the service to listen"
+        )
         found = re.search(r"listening on \S+:(\d+)", self.said())
         assert found, self.said()
         self.port = int(found[1])
@@ -122,7 +124,9 @@ class Replica:
         """`body` is sent as JSON."""
         kind = FORM if form is not None else "application/json" if body is not None else None
         payload = urlencode(form, doseq=True) if form is not None else json.dumps(body) if kind else None
-        fields = given({"Content-Type": kind, "Authorization": bearer and f"Bearer {bearer}", **(headers or {})})
+        fields = given(
+            {"Content-Type": kind, "Authorization": bearer and f"Bearer {bearer}", **(headers or {})}
+        )
         with contextlib.closing(self.connect(tls)) as connection:
             connection.request(method, path, payload, fields)
             response = connection.getresponse()
@@ -132,7 +136,10 @@ class Replica:
         if described and reply.headers.get_content_type() == "text/plain":
             assert "text/plain" in described["responses"][str(reply.status)]["content"]
         elif described and reply.status != 404:
-            assert not (faults := DESCRIPTION.mismatches(method, route, reply.status, reply.body)), (faults, reply)
+            assert not (faults := DESCRIPTION.mismatches(method, route, reply.status, reply.body)), (
+                faults,
+                reply,
+            )
         return reply
 
     def loans(self, token: str | None, resource: str = RESOURCE, tls: ssl.SSLContext | None = None) -> Reply:
@@ -198,7 +205,9 @@ class Service(Replica):
         known = self.policy().get("network", {}).get("connect_to", {})
         self.world.policy(network={"connect_to": {**known, **connect_to}})
 
-    def add_issuer(self, host: str = "login.test", alg: str = "ES256", listed: bool = True, **keys: Any) -> Issuer:
+    def add_issuer(
+        self, host: str = "login.test", alg: str = "ES256", listed: bool = True, **keys: Any
+    ) -> Issuer:
         issuer = Issuer(self.authority, host, alg)
         self.issuers.append(issuer)
         self.reach(issuer.connect_to)
@@ -230,12 +239,19 @@ class Service(Replica):
     def refusal(self, reply: Reply) -> dict[str, Any]:
         """The `deny` record of a refused request, from the local log."""
         request = reply.headers["X-Request-Id"]
-        return wait_until(lambda: [r for r in self.log("deny") if r.get("request") == request], "the record")[0]
+        return wait_until(lambda: [r for r in self.log("deny") if r.get("request") == request], "the record")[
+            0
+        ]
 
     def use_signer(self, **grant: Any) -> None:
         """Adds an `oidc` provider as `signer`, which needs no server, and makes a grant for it the only one."""
         key = self.world.write("keys/signer.pem", pki.key_pem(pki.app_key()), 0o600)
-        usual = {"provider": "signer", "repos": ["forge.test/acme/*"], "audience": "vault", "permissions": None}
+        usual = {
+            "provider": "signer",
+            "repos": ["forge.test/acme/*"],
+            "audience": "vault",
+            "permissions": None,
+        }
         self.world.policy(
             providers={"signer": {"type": "oidc", "issuer": "https://id.test", "key": f"file:{key}"}},
             grants=[self.grant(**{**usual, **grant})],

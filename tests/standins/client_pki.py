@@ -28,7 +28,9 @@ class ClientAuthority(pki.Authority):
         key = ec.generate_private_key(ec.SECP256R1())
         parts = [x509.NameAttribute(NameOID.ORGANIZATIONAL_UNIT_NAME, unit) for unit in units]
         subject = x509.Name([*parts, x509.NameAttribute(NameOID.COMMON_NAME, name)])
-        draft = self._draft(subject, key, expired).add_extension(x509.ExtendedKeyUsage([usage]), critical=False)
+        draft = self._draft(subject, key, expired).add_extension(
+            x509.ExtendedKeyUsage([usage]), critical=False
+        )
         if uris:
             names = x509.SubjectAlternativeName(map(x509.UniformResourceIdentifier, uris))
             draft = draft.add_extension(names, critical=False)

@@ -60,7 +60,9 @@ class Key:
     def sign(self, payload: bytes, header: Mapping[str, Any] | bytes = {}, alg: str | None = None) -> str:
         """Signs with `alg`, whatever the header says. A header in bytes is taken as it is."""
         if not isinstance(header, bytes):
-            header = json.dumps(given({"alg": alg or self.alg, "typ": "JWT", "kid": self.kid, **header})).encode()
+            header = json.dumps(
+                given({"alg": alg or self.alg, "typ": "JWT", "kid": self.kid, **header})
+            ).encode()
         signed = f"{base64url(header)}.{base64url(payload)}"
         algorithm: Any = jwt.algorithms.get_default_algorithms()[alg or self.alg]
         return f"{signed}.{base64url(algorithm.sign(signed.encode(), self.private))}"
