@@ -57,6 +57,7 @@ subdir('providers')
 subdir('broker')
 subdir('broker/forge')
 subdir('broker/gateway')
+subdir('broker/service')
 subdir('helper')
 subdir('scrubber')
 subdir('profiles')
@@ -65,7 +66,13 @@ subdir('packaging/systemd')
 # The programs find each other beside themselves, so they are all built in this folder.
 executable('stint', 'scrubber/main.c', dependencies: scrubber, install: true)
 executable('stint-gateway', gateway_sources, dependencies: gateway_deps, install: true, install_dir: private_dir)
-executable('stint-broker', broker_sources, dependencies: broker_deps, install: true, install_dir: private_dir)
+executable(
+  'stint-broker',
+  broker_sources + service_sources,
+  dependencies: broker_deps + service_deps,
+  install: true,
+  install_dir: private_dir,
+)
 foreach helper : [
   ['git-credential-stint', git_credential_sources, get_option('bindir')],
   ['stint-credential', credential_sources, private_dir],

@@ -3,6 +3,7 @@
 #include "broker/log/command.h"
 #include "broker/login.h"
 #include "broker/oidc_publish.h"
+#include "broker/service/service.h"
 #include "broker/setup.h"
 #include "broker/signer.h"
 #include "common/text.h"
@@ -25,6 +26,9 @@ static const struct {
     /* The log */
     {"log", command_log_verify},
     {"upkeep", command_log_upkeep},
+    /* The service */
+    {"serve", command_serve},
+    {"explain", command_explain_request},
 };
 
 int main(UNUSED int argc, char **argv)

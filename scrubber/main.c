@@ -29,6 +29,7 @@ static const struct command {
     {"broker", command_broker, "lend on a socket, to plain git, containers and VMs"},
     {"login", command_login, "sign in to the organisation's token service"},
     {"logout", command_logout, "end that sign-in"},
+    {"serve", hand_to_broker, "serve tokens to an organisation's laptops and CI"},
     {"key", hand_to_broker, "keep keys in the desktop keyring"},
 };
 

@@ -8,3 +8,11 @@ configure_file(
   configuration: {'bindir': get_option('prefix') / get_option('bindir')},
   install_dir: unit_dir,
 )
+
+configure_file(
+  input: 'stint.service.in',
+  output: 'stint.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system',
+)
+install_data('stint.sysusers', rename: 'stint.conf', install_dir: 'lib/sysusers.d')

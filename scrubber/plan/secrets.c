@@ -36,6 +36,7 @@ json_t *secret_references(const json_t *policy)
     json_auto_t *holders = audit_secret_holders(json_object_get(policy, "audit"));
     JSON_EACH (holder, holders)
         add_references(references, AUDIT_SECRETS_OWNER, holder);
+    json_array_extend(references, policy_get(policy, "service", "secrets"));
     return references;
 }
 
