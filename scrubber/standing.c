@@ -21,7 +21,8 @@
 
 bool grant_may_stand(const json_t *grant)
 {
-    return text_equal(json_text_at(grant, "deliver"), "token") && !json_text_at(grant, "barred");
+    return text_equal(json_text_at(grant, "deliver"), "token") && !json_text_at(grant, "barred") &&
+           !json_object_get(grant, "who");
 }
 
 char *standing_socket_path(const json_t *options)

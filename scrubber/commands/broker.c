@@ -83,6 +83,8 @@ static json_t *prepare_grants(struct plan *plan, struct error *error)
     json_auto_t *grants = json_array();
     json_auto_t *providers = json_array();
     JSON_EACH (grant, json_object_get(plan->policy, "grants")) {
+        if (json_object_get(grant, "who"))
+            continue;
         const char *provider = json_text_at(grant, "provider");
         bool forge = provider_forge_host(policy_get(plan->policy, "providers", provider));
         const char *rule = json_text_at(grant, "rule");

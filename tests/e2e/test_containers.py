@@ -30,7 +30,9 @@ def standing(world, forge, repo):
 
 @pytest.fixture
 def served(standing):
-    return standing.launch("sh", "-ec", examples(PAGE, "Served from outside")[0].replace("stint broker", "exec stint broker"))
+    return standing.launch(
+        "sh", "-ec", examples(PAGE, "Served from outside")[0].replace("stint broker", "exec stint broker")
+    )
 
 
 def contain(world, forge, options, command, **more):
@@ -49,7 +51,7 @@ def contain(world, forge, options, command, **more):
 
 def read_recipe(world, heading):
     """Its options as bubblewrap takes them, and its command."""
-    engines = "docker() { printf '%s\\0' \"$@\"; }; podman() { docker \"$@\"; }\n"
+    engines = 'docker() { printf \'%s\\0\' "$@"; }; podman() { docker "$@"; }\n'
     words = iter(follow(world, engines + examples(PAGE, heading)[0]).stdout.split("\0")[1:-1])
     options = []
     while (word := next(words)) not in IMAGES:
@@ -71,7 +73,10 @@ def test_a_container_is_served_from_outside_for_one_repository(world, forge, sta
     options, command = read_recipe(world, engine)
     assert contain(world, forge, [], command).returncode != 0
     contain(world, forge, options, command, check=True)
-    assert "held to" in contain(world, forge, options, ["git", "ls-remote", "https://github.com/acme/web"]).stderr
+    assert (
+        "held to"
+        in contain(world, forge, options, ["git", "ls-remote", "https://github.com/acme/web"]).stderr
+    )
     standing.stop(served)
     assert [(token.repositories, token.revoked) for token in forge.tokens] == [(["acme/api"], True)]
 
@@ -92,7 +97,14 @@ def test_the_helper_needs_nothing_of_an_image(world, standing):
     needs = ["--proc", "/proc", *(word for path in SYSTEM for word in ("--ro-bind-try", path, path))]
     done = world.outside(
         *(BWRAP, "--clearenv", "--chdir", "/", *(needs if os.environ.get("STINT_TEST_SANITIZED") else [])),
-        *("--ro-bind", standing.socket.parent, "/run/stint", "--ro-bind", BIN / "git-credential-stint", "/helper"),
+        *(
+            "--ro-bind",
+            standing.socket.parent,
+            "/run/stint",
+            "--ro-bind",
+            BIN / "git-credential-stint",
+            "/helper",
+        ),
         *("/helper", "get"),
         input=standing.request("acme/api"),
     )

@@ -156,7 +156,10 @@ def test_a_private_ca_and_another_path(world):
     with Forge() as forge:
         world.checkout(forge)
         sign_in(world, forge)
-        env = {"https_proxy": forge.client_env["https_proxy"], "STINT_CONFIG": f"{world.home}/my stint/p.yaml"}
+        env = {
+            "https_proxy": forge.client_env["https_proxy"],
+            "STINT_CONFIG": f"{world.home}/my stint/p.yaml",
+        }
         assert "STINT_CONFIG=" in world.stint("init", "--ca-file", forge.ca_file, env=env, check=True).stdout
         world.run("git", "fetch", env=env, check=True)
         assert not world.policy_file.exists()

@@ -73,7 +73,9 @@ def test_an_app_is_created_and_installed_in_a_browser_and_then_lends(world, forg
     world.stint("init", check=True)
     before = world.policy_file.read_text()
     opened = world.root / "opened"
-    opener = world.write("bin/xdg-open", f'#!/bin/sh\necho "$1" >{opened}.new; mv {opened}.new {opened}\n', 0o755)
+    opener = world.write(
+        "bin/xdg-open", f'#!/bin/sh\necho "$1" >{opened}.new; mv {opened}.new {opened}\n', 0o755
+    )
     env = {"DISPLAY": ":dummy", "PATH": f"{opener.parent}:{world.env['PATH']}"}
     process = world.spawn("sh", "-c", "exec " + examples("getting-started.md", "A GitHub App")[0], env=env)
     wait_until(opened.exists, "the browser to be opened")
@@ -82,7 +84,11 @@ def test_an_app_is_created_and_installed_in_a_browser_and_then_lends(world, forg
     press(browser, "Install the App")
     done = world.finish(process)
 
-    assert done.returncode == 0 and "github: passed its check" in done.stdout and "Next: stint run" in done.stdout
+    assert (
+        done.returncode == 0
+        and "github: passed its check" in done.stdout
+        and "Next: stint run" in done.stdout
+    )
     (made,) = registrations(forge)
     assert made.manifest["default_permissions"] == LEAST and made.manifest["public"] is False
     assert not {"hook_attributes", "default_events"} & set(made.manifest) and len(made.state) == 32
@@ -96,27 +102,35 @@ def test_an_app_is_created_and_installed_in_a_browser_and_then_lends(world, forg
     assert repo.ref("refs/heads/agent/work") and forge.tokens[0].revoked
 
 
+def return_elsewhere(call, proceed):
+    """As for a browser on another machine, the way back leads nowhere."""
+    response = proceed(call)
+    response.headers["Location"] = response.headers["Location"].replace("127.0.0.1", "laptop.test")
+    return response
+
+
 def test_over_ssh_two_addresses_are_pasted(world, forge, repo, browser):
     command = examples("getting-started.md", "Over SSH")[0].strip()
     process = world.spawn("sh", "-c", f"exec {command} --org none --access read --name 'My bot'")
     url = address(process, "data:")
-    # As on another machine, this browser does not reach the port.
-    browser.call("Network.setBlockedURLs", urls=["http://127.0.0.1*"])
-    browser.call("Fetch.enable", patterns=[{"urlPattern": "http://127.0.0.1*"}])
+    forge.queue("confirm-app", return_elsewhere)
     browser.call("Page.navigate", url=url)
     press(browser, "Create GitHub App for octo")
-    returned = wait_until(lambda: browser.call("Page.enable") or [u for u in browser.requests if "code=" in u])[0]
+    browser.wait_for("location.protocol == 'chrome-error:'")
+    returned = next(asked for asked in browser.requests if "code=" in asked)
     assert forge.requests_to("convert") == []
 
     process.stdin.write(f"nonsense\n{returned}x\n {returned}\r\n")
     process.stdin.flush()
     install = address(process, "https://")
-    browser.call("Page.navigate", url=install)
+    browser.open(install)
     press(browser, "Install the App")
     done = world.finish(process)
     assert done.returncode == 0 and done.stderr.count("Still waiting") == 2
     (made,) = registrations(forge)
-    assert made.manifest["name"] == "My bot" and set(made.manifest["default_permissions"].values()) == {"read"}
+    assert made.manifest["name"] == "My bot" and set(made.manifest["default_permissions"].values()) == {
+        "read"
+    }
     assert '["octo/*"]' in world.policy_file.read_text()
 
 
@@ -132,7 +146,11 @@ def test_a_code_counts_only_with_the_state(world, forge):
 
     assert get(url, path="/created", query=f"code=unknown&state={state}")[0] == 502
     done = world.finish(process)
-    assert len(forge.requests_to("convert")) == 1 and done.returncode == 1 and "--app-id and --key" in done.stderr
+    assert (
+        len(forge.requests_to("convert")) == 1
+        and done.returncode == 1
+        and "--app-id and --key" in done.stderr
+    )
     assert not world.policy_file.exists()
 
 
@@ -156,7 +174,10 @@ def test_an_app_can_be_imported_by_its_client_id_and_with_fewer_permissions(worl
     world.checkout(forge)
     permissions = {"contents": "read", "administration": "write", "metadata": "read"}
     forge.queue(
-        "app", lambda call, proceed: json_response(200, json.loads(proceed(call).body) | {"permissions": permissions})
+        "app",
+        lambda call, proceed: json_response(
+            200, json.loads(proceed(call).body) | {"permissions": permissions}
+        ),
     )
     done = import_app(world, forge, "--app-id", forge.client_id, "--store", "file")
     assert done.returncode == 0 and "lacks contents write" in done.stderr
@@ -184,7 +205,10 @@ def test_a_failed_import_stores_nothing(world, forge, flags, key, words):
 
 def test_an_app_that_is_not_installed_is_kept(world, forge, repo):
     done = import_app(world, forge, "--wait", "0")
-    assert done.returncode == 1 and "install it at https://github.com/apps/stint-test/installations/new" in done.stderr
+    assert (
+        done.returncode == 1
+        and "install it at https://github.com/apps/stint-test/installations/new" in done.stderr
+    )
     assert "github: passed its check" in world.stint("doctor").stdout
     assert "--provider NAME" in import_app(world, forge).stderr
 

@@ -14,7 +14,9 @@ GENERATOR = "/usr/lib/systemd/user-environment-generators/30-systemd-environment
 
 @pytest.fixture(autouse=True)
 def agent(world):
-    world.env.update(PATH=f"{world.home}/bin:{world.env['PATH']}", DUMMY_SECRET="unwrapped", SHELL="/bin/bash")
+    world.env.update(
+        PATH=f"{world.home}/bin:{world.env['PATH']}", DUMMY_SECRET="unwrapped", SHELL="/bin/bash"
+    )
     put_stint_on_path(world)
     return world.write("bin/claude", AGENT, 0o755)
 

@@ -48,13 +48,21 @@ def test_plain_git_gets_a_token_for_each_repository_and_all_are_revoked(world, f
     world.git("commit", "--allow-empty", "-m", "work")
     standing.git("push", "-q", "origin", "HEAD:refs/heads/work", check=True)
     standing.git("ls-remote", "https://github.com/Acme/API", check=True)
-    assert [(t.repositories, t.revoked) for t in forge.tokens] == [(["acme/web"], False), (["acme/api"], False)]
+    assert [(t.repositories, t.revoked) for t in forge.tokens] == [
+        (["acme/web"], False),
+        (["acme/api"], False),
+    ]
 
     done = standing.stop(broker)
     assert done.returncode == 0 and "issued 2 tokens, revoked 2" in done.stderr
     assert all(token.revoked for token in forge.tokens) and not standing.socket.exists()
     records = [record for record in world.log() if not record["event"].startswith("log.")]
-    assert [record["event"] for record in records] == ["run.start", *["issue"] * 2, *["revoke"] * 2, "run.end"]
+    assert [record["event"] for record in records] == [
+        "run.start",
+        *["issue"] * 2,
+        *["revoke"] * 2,
+        "run.end",
+    ]
     assert len({record["run"] for record in records}) == 1 and records[1]["requester"]["uid"] == os.getuid()
     world.stint("log", "verify", check=True)
 
@@ -118,7 +126,10 @@ def test_gits_next_helper_answers_for_other_hosts_only(world, standing):
     standing.start()
     done = fill(standing, "acme/api", "other.test")
     assert "password=from-the-next" in done.stdout and done.stderr == "" and world.log("deny") == []
-    assert "from-the-next" in standing.git("credential", "fill", input="protocol=smtp\nhost=mail.test\n\n").stdout
+    assert (
+        "from-the-next"
+        in standing.git("credential", "fill", input="protocol=smtp\nhost=mail.test\n\n").stdout
+    )
     done = fill(standing, "other/api")
     assert done.returncode != 0 and "from-the-next" not in done.stdout
 
@@ -176,12 +187,19 @@ def test_the_manuals_set_up_with_the_unit(world, forge, standing):
     """systemd-socket-activate plays the service manager, with the unit's own lines."""
     network = f"network: {{ca_file: {forge.ca_file}, proxy: '{forge.client_env['https_proxy']}'}}\n"
     world.write(world.policy_file, examples("helper.md", "Set-up", "yaml")[0] + network)
-    unit = dict(line.split("=", 1) for file in UNITS.iterdir() for line in file.read_text().splitlines() if "=" in line)
+    unit = dict(
+        line.split("=", 1)
+        for file in UNITS.iterdir()
+        for line in file.read_text().splitlines()
+        if "=" in line
+    )
     path = unit["ListenStream"].replace("%t", str(standing.runtime))
     program, *words = unit["ExecStart"].split()
     assert (path, program) == (str(standing.socket), '"/usr/local/bin/stint"')
     (standing.runtime / "stint").mkdir(int(unit["DirectoryMode"], 8))
-    manager = world.spawn("systemd-socket-activate", "-l", path, "-E", "XDG_RUNTIME_DIR", BIN / "stint", *words)
+    manager = world.spawn(
+        "systemd-socket-activate", "-l", path, "-E", "XDG_RUNTIME_DIR", BIN / "stint", *words
+    )
     read_until(manager.stderr, "Listening on")
     assert world.log() == []
 

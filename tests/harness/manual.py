@@ -12,7 +12,9 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 def examples(page: str, heading: str, language: str = "sh") -> list[str]:
     """The blocks between a heading and the next."""
     text = (DOCS / page).read_text()
-    section = re.split(r"^##+ ", re.split(rf"^##+ {re.escape(heading)}\n", text, flags=re.M)[1], flags=re.M)[0]
+    section = re.split(r"^##+ ", re.split(rf"^##+ {re.escape(heading)}\n", text, flags=re.M)[1], flags=re.M)[
+        0
+    ]
     return re.findall(rf"^```{language}\n(.*?)^```", section, re.S | re.M)
 
 

@@ -106,7 +106,7 @@ def test_a_real_agent_refuses_to_work_unwrapped(world, user, name):
 
         done = with_etc(*as_user(user), *start)
         assert not [call for call in model.calls if "the-prompt" in call.text]
-        assert f"stint run -- {name}" in done.stdout + done.stderr
+        assert ("Blocked" if name == "codex" else f"stint run -- {name}") in done.stdout + done.stderr
         shown = [f"--read=/etc/{folder}" for folder in ("claude-code", "codex", "gemini-cli")]
         assert DONE in with_etc(*as_user(user), "stint", "run", *shown, "--", *start, check=True).stdout
         with_etc(*install, "--undo", check=True)

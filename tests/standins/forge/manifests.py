@@ -68,7 +68,9 @@ def _checked_manifest(call: Call) -> dict[str, Any]:
 
 
 def propose(call: Call) -> Response:
-    made = Registration(_checked_manifest(call), call.params.get("org", SIGNED_IN), call.query.get("state", ""))
+    made = Registration(
+        _checked_manifest(call), call.params.get("org", SIGNED_IN), call.query.get("state", "")
+    )
     registrations(call.state).append(made)
     return _page(f"Create GitHub App for {made.owner}", f"/settings/apps/confirm/{made.ticket}")
 
@@ -106,7 +108,9 @@ def offer(call: Call) -> Response:
 def install(call: Call) -> Response:
     made = registrations(call.state)[-1]
     permissions = {"metadata": "read"} | made.manifest.get("default_permissions", {})
-    call.state.installations.append(Installation(9000 + len(call.state.installations), made.owner, permissions))
+    call.state.installations.append(
+        Installation(9000 + len(call.state.installations), made.owner, permissions)
+    )
     for repo in call.state.repos:
         repo.installed = repo.installed or repo.owner.lower() == made.owner.lower()
     return _page("Installed")
