@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #define FINDINGS_SHOWN 50
 
@@ -159,6 +160,62 @@ static json_t *check_line(struct log_chain *chain, const struct log_reader *read
     return record;
 }
 
+/* Whether the line's first brace closes at its end, which is so of no torn line. */
+static bool is_closed(const struct buf *line)
+{
+    bool quoted = false;
+    size_t depth = 0;
+    for (size_t i = 0; i < line->len && (unsigned char)line->data[i] >= ' '; i++) {
+        char c = line->data[i];
+        if (quoted && c == '\\')
+            i++;
+        else if (c == '"')
+            quoted = !quoted;
+        else if (!quoted && c == '{')
+            depth++;
+        else if (!quoted && c == '}' && --depth == 0)
+            return i + 1 == line->len;
+    }
+    return false;
+}
+
+/* What follows `key` and a string's text. Each of these passes a NULL on. */
+static const char *after_string(const char *at, const char *key)
+{
+    at = at ? text_after(at, key) : NULL;
+    return at ? at + strcspn(at, "\"\\") : NULL;
+}
+
+static const char *after_member(const char *at, const char *key, const char *value)
+{
+    at = at ? text_after(at, key) : NULL;
+    return at ? text_after(at, value) : NULL;
+}
+
+/*
+ * Takes an ordinary record without parsing it, if it starts exactly as audit_stamp would write the chain's
+ * next one. The rest of it is covered by the next record's hash. Any other line is for check_line to judge.
+ */
+static bool skim_line(struct log_chain *chain, const struct log_reader *reader)
+{
+    const char *line = buf_text(&reader->line);
+    if (!chain->wanted || chain->records == 0 || chain->strays > 0 || reader->line.full ||
+        strstr(line, chain->wanted))
+        return false;
+    char numbers[64];
+    (void)snprintf(numbers, sizeof(numbers), "{\"v\":%d,\"seq\":%" PRId64, AUDIT_VERSION, chain->end.seq + 1);
+    const char *at = after_string(text_after(line, numbers), ",\"time\":\"");
+    at = after_string(after_member(at, "\",\"prev\":\"", chain->end.prev.hex), "\",\"run\":\"");
+    const char *event = after_member(at, "\",\"event\":", "\"");
+    if (!event || text_after(event, "log.") || *after_string(event, "") != '"' || !is_closed(&reader->line))
+        return false;
+    chain->whole = digest_of(line, reader->line.len);
+    chain->end = (struct audit_chain){chain->end.seq + 1, chain->whole};
+    chain->place = place_of(reader);
+    chain->records++;
+    return true;
+}
+
 static void check_ends(struct log_chain *chain, bool unfinished)
 {
     /* A crash leaves a line without its newline, and never a whole one that is no record. */
@@ -190,7 +247,7 @@ static void check_ends(struct log_chain *chain, bool unfinished)
 json_t *log_chain_next(struct log_chain *chain, struct log_reader *reader)
 {
     while (!chain->closing && log_next(reader)) {
-        json_t *record = check_line(chain, reader);
+        json_t *record = skim_line(chain, reader) ? NULL : check_line(chain, reader);
         if (record)
             return record;
     }

@@ -16,6 +16,8 @@ struct log_chain {
     FILE *out; /* Gets the first findings, and remarks. */
     const char *(*objection)(void *data, const json_t *checkpoint);
     void *data;
+    /* Lines without this text need only be checked, not returned, which is far quicker. It may change. */
+    const char *wanted;
 
     long findings;
     struct error first_finding;

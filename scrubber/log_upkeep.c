@@ -54,7 +54,7 @@ static int start(const struct plan *plan, struct error *error)
     return pid < 0 ? -1 : take_fd(&ours);
 }
 
-static struct upkeep start_or_warn(const struct plan *plan)
+struct upkeep upkeep_start(const struct plan *plan)
 {
     struct error error;
     struct upkeep upkeep = {start(plan, &error)};
@@ -70,13 +70,13 @@ static bool forwards(const struct plan *plan)
 
 struct upkeep upkeep_begin(const struct plan *plan)
 {
-    return forwards(plan) ? start_or_warn(plan) : (struct upkeep){-1};
+    return forwards(plan) ? upkeep_start(plan) : (struct upkeep){-1};
 }
 
 void upkeep_end(const struct plan *plan, struct upkeep *upkeep)
 {
-    if (!forwards(plan) && log_upkeep_is_due(json_object_get(plan->policy, "audit")))
-        *upkeep = start_or_warn(plan);
+    if (upkeep->lifeline < 0 && !forwards(plan) && log_upkeep_is_due(json_object_get(plan->policy, "audit")))
+        *upkeep = upkeep_start(plan);
     AUTO_CLOSE int lifeline = take_fd(&upkeep->lifeline);
     if (lifeline < 0)
         return;

@@ -12,6 +12,8 @@ struct upkeep {
 
 /* With audit.forward, starts the process that forwards while the run lasts. */
 struct upkeep upkeep_begin(const struct plan *plan);
+/* The same for a process that may never exit, so also without audit.forward. */
+struct upkeep upkeep_start(const struct plan *plan);
 /* Has it deliver the rest; or starts one, if a checkpoint is due. It says what fails. */
 void upkeep_end(const struct plan *plan, struct upkeep *upkeep);
 

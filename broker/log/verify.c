@@ -136,6 +136,7 @@ static int verify(const char *file, const json_t *options, struct error *error)
     chain.out = stdout;
     chain.objection = objection;
     chain.data = &signers;
+    chain.wanted = CHECKPOINT_EVENT;
     json_auto_t *policy = file ? NULL : policy_load(option_value(options, "config"), error);
     if ((!file && !policy) || pin_keys(&signers, options, error) < 0)
         return -1;

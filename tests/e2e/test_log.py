@@ -8,6 +8,7 @@ import resource
 import pytest
 
 from harness import BIN
+from harness.chain import append
 
 GET = r"printf 'protocol=https\nhost=forge.test\npath=acme/api\n\n' | git-credential-stint get"
 
@@ -140,6 +141,14 @@ def test_an_edit_just_before_a_torn_line_is_found(world, six_records):
     edited = six_records[5].replace('"status":0', '"status":7')
     world.log_file.write_text(world.log_file.read_text().replace(six_records[5], edited))
     assert world.stint("log", "verify").stdout.startswith("line 6: record 6 was changed")
+
+
+@pytest.mark.parametrize("end", ['"inner":{"a":1}', '"text":"}', r'"text":"\"}', '"text":"\0\0"}'])
+def test_a_torn_line_that_ends_like_a_record_is_no_finding(world, end):
+    append(world, {"event": "note"}, {"event": "note", "rest": 0})
+    world.log_file.write_text(world.log_file.read_text().replace('"rest":0}\n', end))
+    world.run("true", check=True)
+    assert "line 2: torn by a crash" in world.stint("log", "verify", check=True).stdout
 
 
 def test_a_file_that_is_no_log_is_left_alone(world):
