@@ -7,6 +7,8 @@
 #define TOKEN_CHARACTERS TEXT_ALNUM "_-.+/=~"
 #define RANDOM_LEN_LEAST 20
 #define RANDOM_CHANGES_LEAST 5 /* Between digits and letters. */
+#define LOGIN_LEN_MAX 1024
+#define KEY_SHORT_WORDS_MAX 16 /* In a row, as in a key's headers. */
 
 /* A prefix, and the least that follows it: issuers change their lengths. */
 static const struct {
@@ -95,6 +97,7 @@ static const struct {
     {"ntn_", 30},
     {"PMAK-", 20},
     {"sgp_", 30},
+    {"k8s-aws-v1.", 20},
     {"eyJ", 40},
     {"Bearer ", 12},
     {"Basic ", 12},
@@ -206,4 +209,51 @@ char *text_redacted(const char *text)
         at = end;
     }
     return copy;
+}
+
+/* Marks the lines of a key, and none of what stands around them. Returns where it stopped. */
+static const char *mark_key(const char *text, const char *at, bool *marks)
+{
+    bool after_long = false;
+    for (size_t short_words = 0; *at && !text_after(at, "-----END") && short_words < KEY_SHORT_WORDS_MAX;) {
+        size_t len = strspn(at, TEXT_ALNUM "+/=");
+        if (len == 0) {
+            at++;
+            continue;
+        }
+        if (len >= RANDOM_LEN_LEAST || after_long)
+            memset(marks + (at - text), true, len);
+        after_long = len >= RANDOM_LEN_LEAST;
+        short_words = after_long ? 0 : short_words + 1;
+        at += len;
+    }
+    return at;
+}
+
+static void mark_login(const char *text, const char *marker, bool *marks)
+{
+    /* On a copy, so that a long line of such markers is not searched to its end for each. */
+    const char *start = marker - text >= 3 ? marker - 3 : text;
+    AUTO_FREE char *near = xstrndup(start, LOGIN_LEN_MAX);
+    size_t len = login_length(near, near + (marker - start));
+    if (len > 0)
+        memset(marks + (marker - text) + strlen("://"), true, len - 1);
+}
+
+void text_mark_secrets(const char *text, bool *marks)
+{
+    const char *token_end = text;
+    const char *key_end = text;
+    for (const char *at = text; *at; at++) {
+        if (*at == ':' && text_after(at, "://"))
+            mark_login(text, at, marks);
+        bool word_start = at == text || !strchr(TEXT_ALNUM, at[-1]);
+        const char *body = word_start && at >= token_end ? token_at(at) : NULL;
+        if (body && !text_after(at, "PRIVATE KEY")) {
+            token_end = secret_end(at, body);
+            memset(marks + (body - text), true, (size_t)(token_end - body));
+        } else if (body && at >= key_end) {
+            key_end = mark_key(text, body, marks);
+        }
+    }
 }

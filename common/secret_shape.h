@@ -13,5 +13,7 @@ char *text_without_logins(const char *text);
 /* A copy without those logins, and with XXX for the secret part of each token or key. The rest stays whole.
  */
 char *text_redacted(const char *text);
+/* Sets marks[i] for each byte of a login, and of the secret part of a token or key. */
+void text_mark_secrets(const char *text, bool *marks);
 /* Whether it has a long run that mixes digits and letters, as keys of no known kind do, and hashes too. */
 bool text_looks_random(const char *text);

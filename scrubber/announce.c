@@ -8,10 +8,10 @@
 
 #include "common/text.h"
 #include "scrubber/policy_snapshot.h"
+#include "scrubber/record/journal.h"
 #include "scrubber/settings/clean.h"
 
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,26 +21,11 @@
 #define WORDS_RECORDED 64
 #define WORD_RECORDED_LEN 1024
 #define NAMES_RECORDED 2000
-#define QUOTED_LEN_LEAST 8
 
 static int record(const struct plan *plan, const char *event, json_t *fields, struct error *error)
 {
     struct audit audit = {json_string_value(policy_get(plan->policy, "audit", "path")), plan->run};
     return audit_append(&audit, event, fields, AUDIT_WRITTEN, error);
-}
-
-static bool quotes_withheld_value(const struct plan *plan, const char *word)
-{
-    json_t *lists[] = {plan->withheld, plan->let_in};
-    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-        JSON_EACH (name, lists[i]) {
-            const char *value = getenv(json_string_value(name));
-            if (value && strlen(value) >= QUOTED_LEN_LEAST && strstr(word, value) &&
-                (value[0] != '/' || access(value, F_OK) < 0))
-                return true;
-        }
-    }
-    return false;
 }
 
 static json_t *recorded_command(const struct plan *plan)
@@ -51,7 +36,7 @@ static json_t *recorded_command(const struct plan *plan)
         const char *option =
             word > plan->command && word[-1][0] == '-' && !strchr(word[-1], '=') ? word[-1] : "";
         AUTO_FREE char *with_option = xasprintf("%s %s", option, *word);
-        bool secret = text_reveals_secret(with_option) || quotes_withheld_value(plan, *word);
+        bool secret = text_reveals_secret(with_option) || journal_quoted_value(plan, *word, NULL);
         json_array_append_new(words, json_printable(secret ? "(withheld: it may hold a secret)" : start));
     }
     return words;
@@ -141,9 +126,9 @@ static void say_summary(const struct plan *plan, const json_t *summary)
     say("%s; run %s", buf_text(&line), plan->run);
 }
 
-void announce_end(const struct plan *plan, json_t *summary, int status)
+void announce_end(const struct plan *plan, json_t *summary, size_t dropped, int status)
 {
-    static const char *const totals[] = {"issued", "revoked", "refused", "dropped", NULL};
+    static const char *const totals[] = {"issued", "revoked", "refused", NULL};
     json_t *fields =
         json_pack("{si}", "status", WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
     if (WIFSIGNALED(status))
@@ -151,6 +136,8 @@ void announce_end(const struct plan *plan, json_t *summary, int status)
     STRV_EACH (total, totals)
         if (summary)
             json_object_set_new(fields, total, json_integer(json_number_at(summary, total)));
+    dropped += (size_t)json_number_at(summary, "dropped");
+    json_object_set_new(fields, "dropped", json_integer((json_int_t)dropped));
     if (json_object_get(summary, "still_valid"))
         json_object_set(fields, "still_valid", json_object_get(summary, "still_valid"));
     struct error error;
@@ -161,9 +148,8 @@ void announce_end(const struct plan *plan, json_t *summary, int status)
         say("the broker died during the run; `stint log --run %s` shows what it had issued", plan->run);
     else if (!json_flag_at(plan->options, "quiet"))
         say_summary(plan, summary);
-    if (json_number_at(summary, "dropped") > 0)
-        say("warning: %zu records could not be written to the log",
-            (size_t)json_number_at(summary, "dropped"));
+    if (dropped > 0)
+        say("warning: %zu record%s could not be written to the log", dropped, text_plural(dropped));
     if (!summary || json_object_size(summary) > 0)
         outstanding_report(plan->run);
 }

@@ -19,6 +19,7 @@ enum {
     WATCH_CONTROL,
     WATCH_SIGNALS,
     WATCH_KEEPER,
+    WATCH_RECORDER,
     WATCH_KEYBOARD,
     WATCH_TERMINAL,
     WATCH_LISTENERS
@@ -126,6 +127,7 @@ static int attend(const struct plan *plan, struct sandbox *sandbox, struct broke
         [WATCH_CONTROL] = {.fd = sandbox->control, .events = POLLIN},
         [WATCH_SIGNALS] = {.fd = signals, .events = POLLIN},
         [WATCH_KEEPER] = {.fd = sandbox->keeper, .events = POLLIN},
+        [WATCH_RECORDER] = {.fd = sandbox->recorder.socket, .events = POLLIN},
     };
     for (;;) {
         int timeout = terminal_claim(terminal) ? FOREGROUND_POLL_MS : -1;
@@ -133,7 +135,8 @@ static int attend(const struct plan *plan, struct sandbox *sandbox, struct broke
         watch_listeners(plan, sandbox, &watched[WATCH_LISTENERS]);
         if (poll(watched, WATCH_LISTENERS + sandbox->listener_count, timeout) <= 0)
             continue;
-        if (watched[WATCH_KEEPER].revents && kill(sandbox->pid, SIGKILL) == 0)
+        if ((watched[WATCH_KEEPER].revents || watched[WATCH_RECORDER].revents) &&
+            kill(sandbox->pid, SIGKILL) == 0)
             return -1;
         if (watched[WATCH_SIGNALS].revents)
             pass_signal(sandbox, signals);
@@ -163,7 +166,9 @@ int supervise(struct plan *plan, struct sandbox *sandbox, struct broker_client *
     terminal_release(&sandbox->terminal);
     sandbox_close_listeners(sandbox);
     AUTO_CLOSE int keeper = take_fd(&sandbox->keeper);
-    if (keeper_end(plan, keeper) < 0)
+    recorder_stop(&sandbox->recorder);
+    bool kept = keeper_end(plan, keeper, &sandbox->dropped) == 0;
+    if (recorder_await(&sandbox->recorder, &sandbox->dropped) < 0 || !kept)
         return W_EXITCODE(EXIT_OWN_FAILURE, 0);
     if (status >= 0)
         return status;

@@ -37,7 +37,7 @@ static int run(struct plan *plan, struct error *error)
     int status = supervise(plan, &sandbox, &broker);
     json_auto_t *summary = broker_end(&broker);
     home_collect_logins(plan);
-    announce_end(plan, summary, status);
+    announce_end(plan, summary, sandbox.dropped, status);
     upkeep_end(plan, &upkeep);
     return status;
 }

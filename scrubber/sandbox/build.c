@@ -3,6 +3,7 @@
 #include "common/listen.h"
 #include "common/text.h"
 #include "common/wire.h"
+#include "scrubber/sandbox/filter.h"
 #include "scrubber/sandbox/identity.h"
 #include "scrubber/sandbox/launch.h"
 #include "scrubber/sandbox/tree.h"
@@ -10,9 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/keyctl.h>
-#include <linux/seccomp.h>
 #include <net/if.h>
 #include <signal.h>
 #include <string.h>
@@ -20,14 +19,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "filter_program.h"
-
 #define RESOLVER_ADDRESS 0x7f000035 /* 127.0.0.53 */
 
 /* What goes out to the launcher, and what stays for init. */
 struct handover {
     int outward[IO_FDS_MAX];
     size_t outward_count;
+    bool has_listener;
     int for_init[INIT_FD_COUNT];
 };
 
@@ -107,40 +105,18 @@ static int set_limits(const struct plan *plan, struct error *error)
     return 0;
 }
 
-/*
- * Two newer ways to set a file's mode, which libseccomp may not know or cannot look into. They have the same
- * numbers in every ABI, and programs fall back to the older ones.
- */
-#define CALL_OPENAT2 437
-#define CALL_FCHMODAT2 452
-#define X32_CALL_BIT 0x40000000U
-static const struct sock_filter newer_mode_calls[] = {
-    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-    BPF_STMT(BPF_ALU | BPF_AND | BPF_K, ~X32_CALL_BIT),
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALL_OPENAT2, 2, 0),
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALL_FCHMODAT2, 1, 0),
-    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-};
-
-static int load_filter(const struct sock_filter *program, size_t len)
-{
-    struct sock_fprog filter = {.len = (unsigned short)len, .filter = (struct sock_filter *)program};
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter);
-}
-
-static int confine(const struct user *user, struct error *error)
+static int confine(const struct plan *plan, struct handover *handover, struct error *error)
 {
     /* Where keyctl is filtered already, as in Docker, no keyring is in reach either. */
     if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS && errno != EPERM &&
         errno != EDQUOT)
         return fail_errno(error, "cannot leave the session's keyring");
-    if (identity_drop_privilege(error) < 0)
+    int listener = -1;
+    if (identity_drop_privilege(error) < 0 || filter_install(plan, &listener, error) < 0)
         return -1;
-    if (load_filter(filter_program, ARRAY_SIZE(filter_program)) < 0 ||
-        (user->is_root && (load_filter(filter_for_root, ARRAY_SIZE(filter_for_root)) < 0 ||
-                           load_filter(newer_mode_calls, ARRAY_SIZE(newer_mode_calls)) < 0)))
-        return fail_errno(error, "cannot install the seccomp filter");
+    handover->has_listener = listener >= 0;
+    if (handover->has_listener)
+        handover->outward[handover->outward_count++] = listener;
     /* Only now, since a change of uid clears it. Had the launcher died before, init would see its socket
      * closed. */
     return prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ? fail_errno(error, "cannot tie the sandbox to stint") : 0;
@@ -161,7 +137,7 @@ static int build(struct plan *plan, struct sandbox *sandbox, struct handover *ha
     handover->for_init[INIT_FD_ENVIRONMENT] = write_environment(plan, error);
     if (handover->for_init[INIT_FD_ENVIRONMENT] < 0 || set_limits(plan, error) < 0)
         return -1;
-    return confine(&plan->user, error) < 0 ? -1 : keeper_await(sandbox->keeper, error);
+    return confine(plan, handover, error) < 0 ? -1 : keeper_await(sandbox->keeper, error);
 }
 
 /* Leaves init's descriptors in their places, and no other. */
@@ -196,6 +172,7 @@ void sandbox_build(struct plan *plan, struct sandbox *sandbox, int control)
         report.code = errno ? errno : EINVAL;
         handover.outward_count = 0;
     }
+    report.has_listener = handover.has_listener;
     if (send_with_fds(control, &report, sizeof(report), handover.outward, handover.outward_count) < 0 ||
         report.code != 0)
         _exit(EXIT_OWN_FAILURE);

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 
 #define LOW_32_BITS 0xffffffffU
+#define API_WITH_LISTENERS 5
 
 static const struct {
     const char *name;
@@ -86,6 +87,13 @@ static int add_rules(scmp_filter_ctx filter)
     return r;
 }
 
+static int add_rules_with_listener(scmp_filter_ctx filter)
+{
+    return add_rules(filter) < 0 || seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(execve), 0) < 0
+               ? -1
+               : seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(execveat), 0);
+}
+
 /* Any other ABI that a kernel may offer kills the process. */
 static int add_abis(scmp_filter_ctx filter)
 {
@@ -112,9 +120,23 @@ static int print_filter(const char *name, int (*add)(scmp_filter_ctx))
     return fclose(program) == 0 && fflush(stdout) == 0 ? 0 : -1;
 }
 
+/* No ABI uses one of these numbers for execve. */
+static void print_execveat_numbers(void)
+{
+    static const uint32_t abis[] = {SCMP_ARCH_NATIVE, SCMP_ARCH_X86, SCMP_ARCH_X32, SCMP_ARCH_ARM};
+    printf("static const int execveat_numbers[] = {");
+    for (size_t i = 0; i < ARRAY_SIZE(abis); i++)
+        printf("%d, ", seccomp_syscall_resolve_name_arch(abis[i], "execveat"));
+    puts("};");
+}
+
 int main(void)
 {
+    /* The kernel that builds stint need not be the one that runs it. */
+    (void)seccomp_api_set(API_WITH_LISTENERS);
+    print_execveat_numbers();
     return print_filter("filter_program", add_rules) < 0 ||
+                   print_filter("filter_with_listener", add_rules_with_listener) < 0 ||
                    print_filter("filter_for_root", add_rules_for_root) < 0
                ? EXIT_FAILURE
                : EXIT_SUCCESS;

@@ -3,6 +3,7 @@
 #include "common/listen.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "scrubber/record/journal.h"
 #include "scrubber/sandbox/identity.h"
 #include "scrubber/sandbox/tree.h"
 #include "scrubber/workspace/keeper/keeper.h"
@@ -54,7 +55,7 @@ static int publish_ports(const struct plan *plan, struct sandbox *sandbox, struc
     return 0;
 }
 
-static int receive_report(struct sandbox *sandbox, struct error *error)
+static int receive_report(const struct plan *plan, struct sandbox *sandbox, struct error *error)
 {
     struct launch_report report = {0};
     int fds[IO_FDS_MAX];
@@ -66,6 +67,7 @@ static int receive_report(struct sandbox *sandbox, struct error *error)
         sandbox_diagnose(report.code, error);
         return -1;
     }
+    recorder_listen(&sandbox->recorder, plan, report.has_listener && count > 0 ? fds[--count] : -1);
     size_t taken = 0;
     for (size_t i = 0; i < sandbox->listener_count && taken < count; i++)
         if (sandbox->listeners[i] < 0)
@@ -108,7 +110,8 @@ void sandbox_close_listeners(struct sandbox *sandbox)
 
 int sandbox_launch(struct plan *plan, struct sandbox *sandbox, struct error *error)
 {
-    *sandbox = (struct sandbox){.control = -1, .keeper = keeper_start(plan, error)};
+    *sandbox = (struct sandbox){.control = -1, .recorder = RECORDER_NONE, .lent = journal_share(plan, error)};
+    sandbox->keeper = sandbox->lent < 0 ? -1 : keeper_start(plan, sandbox->lent, error);
     if (sandbox->keeper < 0)
         return -1;
     terminal_inspect(&sandbox->terminal);
@@ -117,13 +120,18 @@ int sandbox_launch(struct plan *plan, struct sandbox *sandbox, struct error *err
         sandbox_diagnose(errno, error);
         r = -1;
     }
-    if (r == 0 && start(plan, sandbox, error) == 0 && receive_report(sandbox, error) == 0)
+    /* The recorder starts while the sandbox is being built. */
+    if (r == 0 && start(plan, sandbox, error) == 0 &&
+        recorder_start(&sandbox->recorder, plan, sandbox->lent, &sandbox->terminal, error) == 0 &&
+        receive_report(plan, sandbox, error) == 0)
         return 0;
 
     if (sandbox->pid > 0 && kill(sandbox->pid, SIGKILL) == 0)
         (void)process_wait(sandbox->pid);
     close_fd(&sandbox->control);
     close_fd(&sandbox->keeper);
+    recorder_stop(&sandbox->recorder);
+    (void)recorder_await(&sandbox->recorder, &sandbox->dropped);
     sandbox_close_listeners(sandbox);
     return -1;
 }

@@ -3,12 +3,16 @@
 
 #include "common/io.h"
 #include "scrubber/plan/plan.h"
+#include "scrubber/record/recorder.h"
 #include "scrubber/sandbox/terminal.h"
 
 struct sandbox {
-    pid_t pid;                 /* Of its init. */
-    int control;               /* See common/init.h. */
-    int keeper;                /* See scrubber/workspace/keeper/keeper.h. */
+    pid_t pid;   /* Of its init. */
+    int control; /* See common/init.h. */
+    int keeper;  /* See scrubber/workspace/keeper/keeper.h. */
+    int lent;    /* The secrets that have entered, in memory. See common/redact.h. */
+    struct recorder recorder;
+    size_t dropped; /* Records that the keeper and the recorder had no room for; known at the end. */
     int listeners[IO_FDS_MAX]; /* One for each of the plan's. */
     size_t listener_count;
     struct terminal terminal;
@@ -25,6 +29,7 @@ _Noreturn void sandbox_build(struct plan *plan, struct sandbox *sandbox, int con
 struct launch_report {
     int code; /* 0, or the errno of the step that failed. On success, the listeners and the terminal come with
                  it. */
+    bool has_listener; /* The filter's, which comes last. */
     struct error error;
 };
 

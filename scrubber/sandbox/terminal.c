@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define DRAIN_READS_MAX 256
@@ -20,7 +21,7 @@ static bool in_foreground(const struct terminal *terminal)
 void terminal_inspect(struct terminal *terminal)
 {
     bool is_terminal[] = {isatty(STDIN_FILENO), isatty(STDOUT_FILENO), isatty(STDERR_FILENO)};
-    *terminal = (struct terminal){.output = is_terminal[0] ? STDIN_FILENO : -1, .master = -1};
+    *terminal = (struct terminal){.output = is_terminal[0] ? STDIN_FILENO : -1, .master = -1, .copy = -1};
     for (int fd = STDERR_FILENO; fd > STDIN_FILENO; fd--)
         if (is_terminal[fd])
             terminal->output = fd;
@@ -55,11 +56,20 @@ int terminal_replace(struct terminal *terminal, struct error *error)
     return 0;
 }
 
+static void send_copy(const struct terminal *terminal, const struct screen_event *event, size_t shown)
+{
+    if (terminal->copy >= 0)
+        (void)TEMP_FAILURE_RETRY(
+            send(terminal->copy, event, offsetof(struct screen_event, shown) + shown, MSG_NOSIGNAL));
+}
+
 void terminal_copy_size(const struct terminal *terminal)
 {
     struct winsize size;
-    if (terminal->master >= 0 && ioctl(terminal->output, TIOCGWINSZ, &size) == 0)
-        (void)ioctl(terminal->master, TIOCSWINSZ, &size);
+    if (terminal->master < 0 || ioctl(terminal->output, TIOCGWINSZ, &size) < 0)
+        return;
+    (void)ioctl(terminal->master, TIOCSWINSZ, &size);
+    send_copy(terminal, &(struct screen_event){.columns = size.ws_col, .rows = size.ws_row}, 0);
 }
 
 /* Lines typed ahead were edited already. An end-of-file among them would turn into a NUL in raw mode. */
@@ -111,12 +121,15 @@ void terminal_watch(const struct terminal *terminal, struct pollfd *keyboard, st
 
 static ssize_t show_output(struct terminal *terminal)
 {
-    char block[16 * KIB];
-    ssize_t n = read(terminal->master, block, sizeof(block));
-    if (n > 0)
-        (void)write_all(terminal->output, block, (size_t)n);
-    else if (n == 0 || errno != EAGAIN)
+    struct screen_event event;
+    event.columns = event.rows = 0;
+    ssize_t n = read(terminal->master, event.shown, sizeof(event.shown));
+    if (n > 0) {
+        send_copy(terminal, &event, (size_t)n);
+        (void)write_all(terminal->output, event.shown, (size_t)n);
+    } else if (n == 0 || errno != EAGAIN) {
         close_fd(&terminal->master);
+    }
     return n;
 }
 

@@ -11,9 +11,16 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
+/* One message, cut to its length. */
+struct screen_event {
+    unsigned short columns, rows; /* 0, unless it tells of a new size. */
+    char shown[16 * KIB];
+};
+
 struct terminal {
     int input, output; /* The user's terminal, or -1 if there is none. */
     int master;        /* The sandbox's. */
+    int copy;          /* Gets each `struct screen_event`, or is -1. Not owned. */
     struct termios modes;
     /* Whether keys go to the sandbox. In a pipeline they do not until it asks: they may be for a pager. */
     bool wanted;

@@ -33,6 +33,12 @@ void secret_record(struct plan *plan, const struct walk_entry *entry, const json
     json_object_set_new_nocheck(plan->survey.once, entry->path, json_true());
 }
 
+bool secret_is_recorded(const struct plan *plan, int folder, const char *name)
+{
+    AUTO_FREE char *key = xasprintf(KEY_PREFIX "%s", identity_at(folder, name).text);
+    return json_object_get(plan->workspace.record, key);
+}
+
 void secrets_note_earlier(struct plan *plan)
 {
     const char *key = NULL;

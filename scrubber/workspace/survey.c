@@ -102,12 +102,16 @@ static bool visit(void *data, const struct walk_entry *entry)
         autorun_guard(plan, entry->path);
     if (text_equal(entry->name, "HEAD"))
         guard_bare_repository(plan, entry);
-    return !mask && entry->type == DT_DIR && !name_is_skipped(entry->name);
+    bool skipped = entry->type == DT_DIR && name_is_skipped(entry->name);
+    plan->survey.skipped |= skipped;
+    return !mask && entry->type == DT_DIR && !skipped;
 }
 
 static void enter(void *plan, UNUSED int fd, const char *path)
 {
-    buf_add(&((struct plan *)plan)->survey.folders, path, strlen(path) + 1);
+    struct survey *survey = &((struct plan *)plan)->survey;
+    buf_add(&survey->folders, path, strlen(path) + 1);
+    survey->folder_count++;
 }
 
 /* The command might get in where the walk cannot: it can change the mode of the user's folders. */

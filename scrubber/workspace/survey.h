@@ -34,6 +34,8 @@ struct survey {
     json_t *tracked;    /* Files that would be hidden if git did not track them. */
     struct buf folders; /* Each that was searched, ended by a NUL. */
     struct timespec began;
+    size_t folder_count;
+    bool skipped;    /* There is a dependency or build folder. */
     bool incomplete; /* A folder of the user's could not be searched. */
 
     /* The index that was read last. */
@@ -69,6 +71,8 @@ char *checkout_holding(const struct plan *plan, const char *path);
 /* recall.c: masks what was masked before, wherever it is now. */
 void secrets_note_earlier(struct plan *plan);
 void secrets_recall(struct plan *plan);
+/* Whether this very file or folder has been masked, under any name. */
+bool secret_is_recorded(const struct plan *plan, int folder, const char *name);
 void secret_record(struct plan *plan, const struct walk_entry *entry, const json_t *mask);
 
 /* dotenv.c: lets through the names that sandbox.env lists. */

@@ -2,6 +2,8 @@
 
 #include "common/clock.h"
 #include "common/io.h"
+#include "scrubber/record/changes.h"
+#include "scrubber/sandbox/companion.h"
 #include "scrubber/workspace/keeper/mirror.h"
 
 #include <errno.h>
@@ -9,13 +11,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define LAUNCHER_FD 3
+#define LAUNCHER_FD COMPANION_FD
+#define LENT_FD (COMPANION_FD + 1)
 #define RETRY_MS 10
 #define RECHECK_MS 200
 #define LAST_LOCK_WAIT_MS (3 * MS_PER_S)
@@ -24,6 +26,7 @@
 
 struct verdict {
     bool failed;
+    size_t dropped;
     struct error error;
 };
 
@@ -45,11 +48,12 @@ void keeper_fail(struct keeper *keeper, const char *format, ...)
         kill_sandbox(keeper);
 }
 
-static void prepare(struct keeper *keeper, struct plan *plan)
+static void prepare(struct keeper *keeper, struct plan *plan, int lent)
 {
     *keeper = (struct keeper){
         .plan = plan,
         .survey = &plan->survey,
+        .journal = journal_of(plan, lent),
         .inotify = -1,
         .quarantine = -1,
         .watches = json_object(),
@@ -76,6 +80,7 @@ static void release(struct keeper *keeper)
     for (size_t i = 0; i < ARRAY_SIZE(values); i++)
         json_decref(values[i]);
     close_fd(&keeper->quarantine);
+    redactor_clear(&keeper->journal.redactor);
 }
 
 static int timeout_of(const struct keeper *keeper)
@@ -86,12 +91,14 @@ static int timeout_of(const struct keeper *keeper)
 }
 
 /* Until the sandbox's init has ended, which it does only after every other process in there. */
-static void attend(struct keeper *keeper)
+static void attend(struct keeper *keeper, struct baseline *baseline)
 {
     struct pollfd watched[] = {{keeper->sandbox[HANDLE_PROCESS], POLLIN, 0}, {keeper->inotify, POLLIN, 0}};
     int64_t last = clock_elapsed_ms();
-    while (poll(watched, ARRAY_SIZE(watched), timeout_of(keeper)) < 0 || !watched[0].revents) {
+    while (poll(watched, ARRAY_SIZE(watched), baseline->complete ? timeout_of(keeper) : 0) < 0 ||
+           !watched[0].revents) {
         (void)watch_dispatch(keeper);
+        baseline_step(baseline);
         if (timeout_of(keeper) < 0 || clock_elapsed_ms() - last < timeout_of(keeper))
             continue;
         mirrors_retry(keeper);
@@ -118,26 +125,17 @@ static void last_pass(struct keeper *keeper)
 
 static void tell(const struct keeper *keeper)
 {
-    struct verdict verdict = {keeper->failed, keeper->error};
+    struct verdict verdict = {keeper->failed, keeper->journal.dropped, keeper->error};
     (void)send(LAUNCHER_FD, &verdict, sizeof(verdict), MSG_NOSIGNAL);
 }
 
-static void detach(int launcher)
+static _Noreturn void keep(struct plan *plan)
 {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    if (setsid() < 0 || forbid_inspection() < 0 || prctl(PR_SET_NAME, "stint-keeper") < 0 ||
-        dup2(launcher, LAUNCHER_FD) < 0 || close_range(LAUNCHER_FD + 1, ~0U, 0) < 0 ||
-        close_range(STDIN_FILENO, STDOUT_FILENO, 0) < 0 || chdir("/") < 0)
-        _exit(EXIT_OWN_FAILURE);
-}
-
-static _Noreturn void keep(struct plan *plan, int launcher)
-{
     struct keeper keeper;
-    detach(launcher);
-    prepare(&keeper, plan);
+    prepare(&keeper, plan, LENT_FD);
     keeper.inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (keeper.inotify < 0)
         keeper_fail(&keeper, "cannot watch the workspace: %s; raise the sysctl fs.inotify.max_user_instances",
@@ -149,15 +147,20 @@ static _Noreturn void keep(struct plan *plan, int launcher)
     if (receive_with_fds(LAUNCHER_FD, &byte, 1, keeper.sandbox, &count) != 1 || count != HANDLE_COUNT)
         _exit(0);
     mirrors_start(&keeper);
+    struct baseline baseline;
+    baseline_start(&baseline, &keeper);
     tell(&keeper);
     if (keeper.failed)
         _exit(0);
 
     keeper.running = true;
-    attend(&keeper);
+    attend(&keeper, &baseline);
     last_pass(&keeper);
+    AUTO_FREE char *warning = changes_record(&baseline);
     /* By then stint has given the terminal back, or is dead. */
     (void)!read(LAUNCHER_FD, &byte, 1);
+    if (warning && !json_flag_at(plan->options, "quiet"))
+        say("%s", warning);
     quarantine_finish(&keeper);
     /* Before the exit, which waits for the kernel to take the watches and the mounts apart. */
     close(STDERR_FILENO);
@@ -179,20 +182,13 @@ static void make_info_folders(const struct plan *plan)
     }
 }
 
-int keeper_start(struct plan *plan, struct error *error)
+int keeper_start(struct plan *plan, int lent, struct error *error)
 {
-    int ends[2];
     make_info_folders(plan);
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "cannot make a socket pair");
-    pid_t pid = fork();
-    if (pid == 0)
-        keep(plan, ends[1]);
-    close_fd(&ends[1]);
-    if (pid > 0)
-        return ends[0];
-    close_fd(&ends[0]);
-    return fail_errno(error, "cannot start the workspace's keeper");
+    int socket = companion_start("stint-keeper", &lent, 1);
+    if (socket == COMPANION_SELF)
+        keep(plan);
+    return socket < 0 ? fail_errno(error, "cannot start the workspace's keeper") : socket;
 }
 
 int keeper_introduce(int keeper, struct error *error)
@@ -221,21 +217,24 @@ int keeper_await(int keeper, struct error *error)
     return -1;
 }
 
-int keeper_end(struct plan *plan, int keeper)
+int keeper_end(struct plan *plan, int keeper, size_t *dropped)
 {
     struct verdict verdict;
     if (send(keeper, "", 1, MSG_NOSIGNAL) == 1 &&
-        TEMP_FAILURE_RETRY(read(keeper, &verdict, sizeof(verdict))) == sizeof(verdict))
+        TEMP_FAILURE_RETRY(read(keeper, &verdict, sizeof(verdict))) == sizeof(verdict)) {
+        *dropped += verdict.dropped;
         return verdict.failed ? -1 : 0;
+    }
 
     struct keeper sweeper;
-    prepare(&sweeper, plan);
+    prepare(&sweeper, plan, -1);
     sweeper.last_pass = true;
     keeper_fail(
         &sweeper,
         "the workspace's keeper died; commits are safe, but check `git status` for what was staged last");
     patrol_all(&sweeper);
     quarantine_finish(&sweeper);
+    journal_gap(&sweeper.journal, "change", "the workspace's keeper died");
     release(&sweeper);
     return -1;
 }

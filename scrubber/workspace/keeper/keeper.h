@@ -7,13 +7,15 @@
 
 #include "scrubber/plan/plan.h"
 
-/* Starts it. Returns a socket to it, which becomes readable only if it dies. */
-int keeper_start(struct plan *plan, struct error *error);
+/* Starts it. Returns a socket to it, which becomes readable only if it dies. `lent` is as in struct sandbox.
+ */
+int keeper_start(struct plan *plan, int lent, struct error *error);
 
 /* In the sandbox, once its tree is built: gives the keeper its way in. */
 int keeper_introduce(int keeper, struct error *error);
 /* In the sandbox: waits until the private folders are filled, and everything is watched. */
 int keeper_await(int keeper, struct error *error);
 
-/* Once the sandbox is dead: waits for the last pass. -1 if the guard had failed, which has been said. */
-int keeper_end(struct plan *plan, int keeper);
+/* Once the sandbox is dead: waits for the last pass. -1 if the guard had failed, which has been said. Adds to
+ * `dropped`. */
+int keeper_end(struct plan *plan, int keeper, size_t *dropped);

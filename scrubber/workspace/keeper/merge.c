@@ -1,9 +1,9 @@
 /* How each kind of file changes when its other side has. */
-#include "common/digest.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "scrubber/git/config_merge.h"
 #include "scrubber/git/harmless.h"
+#include "scrubber/git/objects.h"
 #include "scrubber/workspace/keeper/admit.h"
 #include "scrubber/workspace/keeper/mirror.h"
 #include "scrubber/workspace/names.h"
@@ -92,7 +92,7 @@ static void note_staged(struct keeper *keeper, const struct index_entry *entry, 
     json_object_set_new(keeper->staged, hex, json_true());
 }
 
-static int parse_version(const struct mirror *mirror, struct git_index *index, const json_t *version)
+int mirror_parse_index(const struct mirror *mirror, struct git_index *index, const json_t *version)
 {
     const json_t *bytes = json_object_get(version, "bytes");
     index->hash_len = mirror->hash_len;
@@ -107,18 +107,14 @@ bool host_has_staged(struct mirror *mirror, const char *path, const struct buf *
         return false;
     unsigned char hash[GIT_HASH_MAX];
     char hex[2 * GIT_HASH_MAX + 1];
-    AUTO_BUF struct buf blob = BUF(content->len + KIB);
-    buf_printf(&blob, "blob %zu", content->len);
-    buf_add(&blob, "", 1);
-    buf_add(&blob, content->data, content->len);
-    digest_for_git(blob.data, blob.len, hash, mirror->hash_len);
+    git_blob_hash(content, hash, mirror->hash_len);
     text_hex(hash, mirror->hash_len, hex);
     json_auto_t *version = version_read(mirror, OUTER, "index");
     AUTO_INDEX struct git_index now = {0};
     AUTO_INDEX struct git_index first = {0};
     /* What was there at launch may have been staged by an earlier run. */
-    return !json_object_get(staged, hex) && parse_version(mirror, &now, version) == 0 &&
-           index_has(&now, path, hash) && parse_version(mirror, &first, mirror->first_index) == 0 &&
+    return !json_object_get(staged, hex) && mirror_parse_index(mirror, &now, version) == 0 &&
+           index_has(&now, path, hash) && mirror_parse_index(mirror, &first, mirror->first_index) == 0 &&
            !index_has(&first, path, hash);
 }
 

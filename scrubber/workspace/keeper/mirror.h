@@ -73,6 +73,8 @@ enum outcome merge_log(struct change *change);
 enum outcome merge_packed_refs(struct change *change);
 /* Whether the host's index has this content at `path`, and got it during the run from the host's own git. */
 bool host_has_staged(struct mirror *mirror, const char *path, const struct buf *content);
+/* A NULL version makes an empty index. */
+int mirror_parse_index(const struct mirror *mirror, struct git_index *index, const json_t *version);
 const char *bytes_of(const json_t *content);
 
 /* branches.c: undoes a move of a branch that another worktree has checked out. OUTCOME_NOTHING if it is none.

@@ -269,7 +269,7 @@ void patrol_suspect(struct keeper *keeper, const char *path)
 
 static void enter(void *keeper, int fd, const char *path)
 {
-    watch_folder(keeper, fd, path, OUTER, WATCH_USUAL);
+    watch_folder(keeper, fd, path, OUTER, WATCH_USUAL | IN_ATTRIB);
 }
 
 /* git needs no right to list a folder in order to use a repository in it. */
@@ -328,7 +328,7 @@ static void watch_path(struct keeper *keeper, const char *path)
     struct walker walker = walker_of(keeper);
     AUTO_CLOSE int fd = open_no_links(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
     struct stat st;
-    watch_folder(keeper, fd, path, OUTER, WATCH_USUAL);
+    watch_folder(keeper, fd, path, OUTER, WATCH_USUAL | IN_ATTRIB);
     if (fd >= 0 && fstat(fd, &st) == 0 && survey_precedes(keeper->survey, &st))
         (void)walk_below(&walker, path);
 }

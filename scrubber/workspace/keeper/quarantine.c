@@ -2,7 +2,6 @@
 #include "common/audit.h"
 #include "common/io.h"
 #include "common/path.h"
-#include "common/policy/policy.h"
 #include "common/text.h"
 #include "scrubber/workspace/keeper/state.h"
 
@@ -31,10 +30,11 @@ void report(struct keeper *keeper, const char *action, const char *path, const c
     }
     json_object_set_new_nocheck(keeper->reports, line, json_true());
     struct error error;
-    struct audit audit = {json_string_value(policy_get(plan->policy, "audit", "path")), plan->run};
-    json_t *fields = json_pack("{ss so so}", "action", action, "path",
-                               json_printable(survey_shown(plan, path)), "reason", json_printable(reason));
-    if (audit_append(&audit, "note", fields, AUDIT_WRITTEN, &error) < 0)
+    struct journal *journal = &keeper->journal;
+    json_t *fields =
+        json_pack("{ss so so}", "action", action, "path", journal_text(journal, survey_shown(plan, path)),
+                  "reason", journal_text(journal, reason));
+    if (audit_append(&journal->audit, "note", fields, AUDIT_WRITTEN, &error) < 0)
         json_object_set_new_nocheck(keeper->reports, error.text, json_true());
 }
 
@@ -144,6 +144,7 @@ void quarantine_finish(struct keeper *keeper)
         AUTO_CLOSE int fd = (int)json_integer_value(json_array_get(file, 0));
         store_file(keeper, json_string_value(json_array_get(file, 1)), fd);
     }
+    journal_drop(&keeper->journal, "note", keeper->reports_dropped, "the keeper has too much to report");
     size_t count = 0;
     const char *line = NULL;
     json_t *value = NULL;

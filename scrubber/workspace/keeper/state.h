@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scrubber/plan/plan.h"
+#include "scrubber/record/journal.h"
 
 #include <sys/inotify.h>
 
@@ -30,6 +31,9 @@ struct keeper {
     bool last_pass; /* Nothing lives in the sandbox any more. */
     bool failed;
     struct error error;
+
+    struct journal journal;
+    bool stirred; /* There has been an event in the writable folders. */
 
     int inotify;
     json_t *watches; /* Watch descriptors, in decimal, to [path, side]. */

@@ -49,6 +49,7 @@ int watch_file(struct keeper *keeper, int fd)
 static void dispatch(struct keeper *keeper, const struct inotify_event *event)
 {
     if (event->mask & IN_Q_OVERFLOW) {
+        keeper->stirred = true;
         mirrors_rescan(keeper);
         patrol_all(keeper);
     }
@@ -60,7 +61,10 @@ static void dispatch(struct keeper *keeper, const struct inotify_event *event)
     AUTO_FREE char *path = path_join(json_string_value(json_array_get(watch, 0)), event->name);
     bool outer = json_integer_value(json_array_get(watch, 1)) == OUTER;
     mirrors_event(keeper, path, event->mask);
-    if (outer && !mirrors_hold_git(keeper, path))
+    if (!outer || mirrors_hold_git(keeper, path))
+        return;
+    keeper->stirred = true;
+    if (event->mask & WATCH_USUAL)
         patrol_event(keeper, path, event->mask);
 }
 

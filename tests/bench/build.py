@@ -1,0 +1,39 @@
+"""A clean build of stint's own source with meson and ninja, wrapped and recorded, beside the same unwrapped."""
+
+import os
+import shutil
+import statistics
+from pathlib import Path
+
+from bench.measure import Command, verdict
+from harness import BIN, World
+from harness.checkouts import make_repo
+from standins.forge import Forge
+
+SOURCE = Path(__file__).parents[2] / "source"
+ROUNDS = int(os.environ.get("STINT_BENCH_ROUNDS", "3"))
+# CC keeps meson from using ccache. The keeper watches a build folder of this name, which is the harder case.
+BUILD = "CC=cc meson setup out -Dtests=false && ninja -C out"
+
+
+def run(world: World, forge: Forge) -> None:
+    shutil.copytree(SOURCE, world.workspace, dirs_exist_ok=True)
+    make_repo(world)
+    shell = ["sh", "-c", BUILD]
+    commands = {
+        "unwrapped": Command(shell, world.workspace, world.env),
+        "stint run": Command([str(BIN / "stint"), "run", "--", *shell], world.workspace, world.env),
+    }
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for number in range(ROUNDS):
+        # The wrapped build goes first, so any cold cache counts against it.
+        for name in commands if number % 2 else reversed(commands):
+            times[name].append(commands[name].seconds())
+            shutil.rmtree(world.workspace / "out")
+    for name, values in times.items():
+        print(f"  {name:<12} {statistics.median(values):7.2f} s   ({min(values):.2f} to {max(values):.2f}; {ROUNDS} rounds)")
+    if world.log("dropped"):
+        raise RuntimeError(f"the runs were not recorded whole: {world.log('dropped')}")
+    print(f"  each run recorded {len(world.log('exec')) // ROUNDS} programs and {len(world.log('change')) // ROUNDS} files")
+    ratio = statistics.median(times["stint run"]) / statistics.median(times["unwrapped"])
+    verdict("stint run / unwrapped", ratio, bar=1.1)
