@@ -130,12 +130,11 @@ static void record_writes(struct gateway_host *host, json_t *request)
     struct ledger *ledger = &host->broker->ledger;
     const char *event = json_text_at(request, "event");
     json_t *records = json_object_get(request, "records");
-    struct error error = {"this run has used up its share of the log; start a new run"};
-    bool recorded = text_in(event, events) &&
-                    ledger->sandbox_records + json_array_size(records) <= LEDGER_SANDBOX_RECORDS_MAX;
+    struct error error = {"the gateway cannot record that"};
+    bool recorded = text_in(event, events);
     JSON_EACH (fields, records)
         recorded = recorded && json_is_object(fields) &&
-                   ledger_note(ledger, event, json_incref(fields), &error) == 0;
+                   ledger_require(ledger, event, json_incref(fields), AUDIT_WRITTEN, &error) == 0;
     if (recorded)
         reply(host, request, json_object());
     else

@@ -100,8 +100,8 @@ static void on_signed(void *data)
     CLEANUP(signing_free) struct signing *signing = data;
     under_way--;
     /* As with a token: no record, no signature. */
-    if (signing->result < 0 || audit_append(&signing->client->broker->ledger.audit, "sign",
-                                            TAKE(signing->fields), AUDIT_ON_DISK, &signing->error) < 0) {
+    if (signing->result < 0 || ledger_require(&signing->client->broker->ledger, "sign", TAKE(signing->fields),
+                                              AUDIT_ON_DISK, &signing->error) < 0) {
         refuse(signing->client, signing->error.text);
         return;
     }

@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/outstanding.h"
 #include "common/policy/loans.h"
+#include "common/text.h"
 
 #include <stdlib.h>
 
@@ -139,6 +140,9 @@ static json_t *moment(const struct lease *lease, time_t when)
 
 json_t *lease_describe(const struct lease *lease)
 {
+    if (!text_equal(json_text_at(lease->loan, "deliver"), "proxy") &&
+        ledger_lend(ledger, buf_text(&lease->credential.secret), lease->credential.parts, error) < 0)
+        return -1;
     json_t *fields = identify(lease);
     json_object_update_new(fields, json_pack("{sO* sO* sO* so so ss*}", "permissions",
                                              json_object_get(lease->loan, "permissions"), "deliver",

@@ -86,6 +86,7 @@ static int start(struct run *run, struct error *error)
     loans_add_readers(json_object_get(broker->brief, "loans"));
     broker->ledger.audit =
         (struct audit){json_text_at(broker->brief, "audit"), json_text_at(broker->brief, "run")};
+    broker->ledger.redactor.shared = BROKER_FD_LENT;
     run->gateway = (struct gateway_host){.broker = broker, .listeners = json_array()};
 
     broker->base = event_base_new();
@@ -139,6 +140,7 @@ int command_serve_run(UNUSED char **argv)
     control_stop();
     lender_abandon(run.broker.lender);
     gateway_host_clear(&run.gateway);
+    ledger_renew(&run.broker.ledger);
     report(&run);
     /* A thread that still waits on an issuer or the resolver uses what the lines below would free. */
     if (workers_busy())

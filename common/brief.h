@@ -23,7 +23,8 @@
 
 #define BROKER_FD_LIFELINE 3
 #define BROKER_FD_BRIEF 4
-#define BROKER_FD_LISTENERS 5
+#define BROKER_FD_LENT 5 /* See common/redact.h. */
+#define BROKER_FD_LISTENERS 6
 
 #define BRIEF_MAX (32 * MIB)
 /* The longest that a broker lives on after its run. */

@@ -32,6 +32,7 @@
  *                        is true if allowing the target would help
  *                deny    the same with what: "resolve" and target: "HOST", for a DNS query
  *                egress  {target, rule, decision: "allow"}, at the first connection to each target
+ *                egress  {target, connections, bytes_sent, bytes_received}, for each at the end
  *                api     a request to a judged host that changes no forge; docs/rules.md has the fields
  *                deny    with what: "api" or "push"
  *              Equal records are sent once, and the number of each event is bounded. If any had no room,

@@ -31,6 +31,9 @@ stage() {
     for item in tests docs scripts packaging README.md setup.cfg; do
         [[ ! -e $item ]] || cp -R "$item" "$STAGE/"
     done
+    # For the benchmark of a build.
+    mkdir "$STAGE/source"
+    cp -R meson.build meson_options.txt broker common helper packaging profiles providers scrubber "$STAGE/source/"
     # A profile for the system's own bwrap would lift the restriction for everybody.
     install -D "$(command -v bwrap)" "$STAGE/tools/bwrap"
     chmod -R a+rX "$STAGE"

@@ -10,6 +10,10 @@ digest = cc.find_library('crypto', static: true, required: false)
 if not digest.found()
   digest = dependency('libcrypto')
 endif
+inflate = cc.find_library('z', static: true, required: false)
+if not inflate.found()
+  inflate = dependency('zlib')
+endif
 
 subdir('setup')
 subdir('report')
@@ -50,6 +54,7 @@ scrubber_lib = static_library(
     'git/index.c',
     'git/index_merge.c',
     'git/layout.c',
+    'git/objects.c',
     'git/remote.c',
     'git/user_config.c',
     'home/agent_settings.c',
@@ -86,8 +91,23 @@ scrubber_lib = static_library(
     'plan/workspace.c',
     'plan/written.c',
     'policy_snapshot.c',
+    'record/baseline.c',
+    'record/changes.c',
+    'record/checkout.c',
+    'record/diff.c',
+    'record/exec_call.c',
+    'record/journal.c',
+    'record/programs.c',
+    'record/recorder.c',
+    'record/risk.c',
+    'record/screen_text.c',
+    'record/snapshot.c',
+    'record/sweep.c',
+    'record/transcript.c',
     'sandbox/build.c',
+    'sandbox/companion.c',
     'sandbox/diagnose.c',
+    'sandbox/filter.c',
     'sandbox/identity.c',
     'sandbox/launch.c',
     'sandbox/terminal.c',
@@ -123,4 +143,4 @@ scrubber_lib = static_library(
   ),
   dependencies: policy,
 )
-scrubber = declare_dependency(link_with: scrubber_lib, dependencies: [policy, digest])
+scrubber = declare_dependency(link_with: scrubber_lib, dependencies: [policy, digest, inflate])

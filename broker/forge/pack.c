@@ -1,6 +1,7 @@
 #define ZLIB_CONST
 #include "broker/forge/pack.h"
 
+#include "common/git_delta.h"
 #include "common/text.h"
 
 #include <openssl/evp.h>
@@ -10,7 +11,6 @@
 
 #define PACK_HEAD 12
 #define MORE 0x80 /* In a byte of a number, says that another follows. */
-#define COPY_DEFAULT 0x10000
 
 enum object_type {
     COMMIT = 1,
@@ -114,53 +114,17 @@ static char *take_deflated(struct reader *reader, size_t len)
     return status == Z_STREAM_END && stream.total_out == len ? TAKE(data) : NULL;
 }
 
-/* A number of which only the bytes named in `present` are there. */
-static size_t take_sparse(struct reader *delta, unsigned present)
-{
-    size_t number = 0;
-    for (unsigned i = 0; present >> i; i++)
-        if (present & (1U << i))
-            number |= (size_t)take_byte(delta) << (8 * i);
-    return number;
-}
-
-static int take_instruction(struct reader *delta, const struct object *base, struct bytes *piece)
-{
-    unsigned code = take_byte(delta);
-    if (!(code & MORE)) {
-        if (code == 0 || code > delta->rest.len)
-            return -1;
-        *piece = (struct bytes){delta->rest.at, code};
-        bytes_skip(&delta->rest, code);
-        return 0;
-    }
-    size_t from = take_sparse(delta, code & 0xf);
-    size_t len = take_sparse(delta, (code >> 4) & 0x7);
-    len = len ? len : COPY_DEFAULT;
-    if (delta->ran_out || from > base->len || len > base->len - from)
-        return -1;
-    *piece = (struct bytes){base->data + from, len};
-    return 0;
-}
-
 /* Replaces the object's delta by what it makes of the base. */
 static int undelta(struct reader *reader, const struct object *base, struct object *object)
 {
     AUTO_FREE char *instructions = TAKE(object->data);
-    struct reader delta = {.rest = {instructions, object->len}};
-    size_t base_len = take_size(&delta, MORE, 0, 0);
-    size_t len = take_size(&delta, MORE, 0, 0);
-    if (delta.ran_out || base_len != base->len || !reserve(reader, len))
+    size_t delta_len = object->len;
+    size_t len = git_delta_length(instructions, delta_len, base->len);
+    if (!reserve(reader, len))
         return -1;
-    *object = (struct object){.offset = object->offset, .type = base->type, .data = xcalloc(1, len + 1)};
-    while (delta.rest.len > 0) {
-        struct bytes piece;
-        if (take_instruction(&delta, base, &piece) < 0 || piece.len > len - object->len)
-            return -1;
-        memcpy(object->data + object->len, piece.at, piece.len);
-        object->len += piece.len;
-    }
-    return object->len == len ? 0 : -1;
+    *object = (struct object){
+        .offset = object->offset, .type = base->type, .data = xcalloc(1, len + 1), .len = len};
+    return git_delta_apply(instructions, delta_len, base->data, base->len, object->data);
 }
 
 static int compute_id(const EVP_MD *hash, struct object *object)

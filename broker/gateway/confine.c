@@ -47,6 +47,7 @@ static const struct {
     {SCMP_SYS(socket), 3, {IS(0, AF_INET), IS(1, TCP_TYPE), IS(2, 0)}},
     {SCMP_SYS(socket), 3, {IS(0, AF_INET6), IS(1, TCP_TYPE), IS(2, 0)}},
     {SCMP_SYS(getsockopt), 1, {IS(1, SOL_SOCKET)}},
+    {SCMP_SYS(getsockopt), 2, {IS(1, IPPROTO_TCP), IS(2, TCP_INFO)}},
     {SCMP_SYS(setsockopt), 2, {IS(1, SOL_SOCKET), IS(2, SO_KEEPALIVE)}},
     {SCMP_SYS(setsockopt), 2, {IS(1, SOL_SOCKET), IS(2, SO_LINGER)}},
     {SCMP_SYS(setsockopt), 2, {IS(1, IPPROTO_TCP), IS(2, TCP_NODELAY)}},

@@ -1,5 +1,7 @@
 #include "broker/gateway/conn.h"
 
+#include "broker/gateway/meter.h"
+
 #include <errno.h>
 #include <event2/bufferevent_ssl.h>
 #include <netinet/tcp.h>
@@ -42,8 +44,10 @@ struct bufferevent *conn_new(struct event_base *events, int fd)
 
 void conn_close(struct bufferevent **conn)
 {
-    if (*conn)
-        bufferevent_free(TAKE(*conn));
+    if (!*conn)
+        return;
+    meter_close(bufferevent_getfd(*conn));
+    bufferevent_free(TAKE(*conn));
 }
 
 void conn_spoil(struct bufferevent *conn)

@@ -2,6 +2,7 @@
 
 #include "broker/gateway/http_read.h"
 #include "broker/gateway/lookup.h"
+#include "broker/gateway/meter.h"
 #include "broker/gateway/race.h"
 #include "broker/gateway/record.h"
 #include "broker/gateway/upstream.h"
@@ -76,6 +77,7 @@ static void on_raced(void *context, int fd, int failure)
         give_up(dial, HTTP_STATUS_BAD_GATEWAY, strerror(failure));
         return;
     }
+    meter_open(fd, endpoint_format(&dial->route.target, 0).text);
     dial->conn = conn_new(dial->gateway->events, fd);
     if (dial->route.kind != ROUTE_PROXY || dial->reach == DIAL_HOP) {
         finish(dial, NULL);

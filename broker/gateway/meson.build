@@ -32,6 +32,7 @@ gateway_lib = static_library(
     'listener.c',
     'lookup.c',
     'mask.c',
+    'meter.c',
     'names.c',
     'opener.c',
     'proxy.c',

@@ -1,6 +1,7 @@
 #include "broker/gateway/record.h"
 
 #include "broker/gateway/channel.h"
+#include "broker/gateway/meter.h"
 
 /* Each event has a quota of its own, so that a flood of refusals cannot hide a connection. */
 struct quota {
@@ -81,6 +82,9 @@ static void record_dropped(struct records *records, const struct quota *quota)
 
 void records_finish(struct records *records)
 {
+    json_auto_t *totals = meter_totals();
+    JSON_EACH (total, totals)
+        send_record(records, "egress", json_incref(total));
     record_dropped(records, &records->denials);
     record_dropped(records, &records->egress);
     record_dropped(records, &records->refused_requests);

@@ -83,14 +83,19 @@ static json_t *read_destination(struct reader *reader, const struct node *node)
     return destination;
 }
 
+static const struct type type_size = {"a size of 4KiB or more, such as 64MiB", .convert = to_size};
+
 static const struct field fields[] = {
     {.name = "path", &type_path},
     {.name = "key", &type_readable_secret},
     {.name = "checkpoint_every", &type_duration},
-    {.name = "rotate_size",
-     &(const struct type){"a size of 4KiB or more, such as 64MiB", .convert = to_size}},
+    {.name = "rotate_size", &type_size},
     {.name = "keep", &(const struct type){"a number of days, such as 90d", .convert = to_days}},
     {.name = "forward", LIST_OF(&(const struct type){.read = read_destination})},
+    {.name = "exec", &type_flag},
+    {.name = "require_exec", &type_flag},
+    {.name = "exec_size", &type_size},
+    {.name = "transcript", &type_flag},
     {0},
 };
 

@@ -117,7 +117,9 @@ static int add_file(json_t *policy, const char *path, const struct type *type, b
                         POLICY_SITE_FILE);
     if (type == &type_site_policy)
         json_object_set_new(policy, "site",
-                            json_pack("{so*}", "network", json_deep_copy(json_object_get(layer, "network"))));
+                            json_pack("{so* so*}", "network",
+                                      json_deep_copy(json_object_get(layer, "network")), "audit",
+                                      json_deep_copy(json_object_get(layer, "audit"))));
     policy_add(policy, layer, path);
     json_list_add(json_list_made(policy, "files"), path);
     return 0;

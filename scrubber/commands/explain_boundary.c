@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "scrubber/commands/explain.h"
 #include "scrubber/commands/selftest.h"
+#include "scrubber/record/recorder.h"
 #include "scrubber/workspace/names.h"
 
 #include <stdlib.h>
@@ -182,6 +183,8 @@ static void explain_control(const struct plan *plan, json_t *lines)
     }
     add(lines, "the command inside: nothing, for this run or a later one");
     add(lines, "the log: %s", json_string_value(policy_get(plan->policy, "audit", "path")));
+    AUTO_FREE char *programs = recorder_describe(plan);
+    add(lines, "%s", programs);
 }
 
 json_t *explain_boundary(const struct plan *plan)

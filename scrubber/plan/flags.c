@@ -12,6 +12,7 @@ const struct option_spec plan_options[] = {
     {"host-port", "PORT", "make this port of the host's loopback a port of the sandbox"},
     {"profile", "NAME", "add an agent's or a registry's profile; none, for not even the command's own"},
     {"fresh", NULL, "start this workspace's home anew, empty"},
+    {"transcript", NULL, "keep what the terminal shows, beside the log"},
     {"quiet", NULL, "leave out the lines at the start and the end"},
     OPTION_CONFIG,
     {0},

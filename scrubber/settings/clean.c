@@ -44,10 +44,9 @@ static bool is_login_option(const char *text, const char *previous, const char *
             (strstr(text, "mysql") || strstr(text, "mariadb")));
 }
 
-/* Whether the text passes a secret to a program, as in "--api-key abc", "TOKEN=abc" or "X-Key: abc". */
-static bool passes_secret(const char *text)
+const char *text_passed_secret(const char *text)
 {
-    static const char separators[] = " \t\r\n\"'\\,;[]()?&";
+    static const char separators[] = WORD_SEPARATORS;
     AUTO_FREE char *copy = xstrdup(text);
     const char *previous = "";
     bool value_follows = false;
@@ -55,7 +54,7 @@ static bool passes_secret(const char *text)
     for (char *word = strtok_r(copy, separators, &rest); word; word = strtok_r(NULL, separators, &rest)) {
         char *mark = word + strcspn(word, "=:");
         if (is_login_option(text, previous, word))
-            return true;
+            return text + (word - copy);
         if (mark == word) {
             value_follows = name_suggests_secret(previous);
             word++;
@@ -63,23 +62,23 @@ static bool passes_secret(const char *text)
         if (!word[0] || text_equal(word, "Bearer"))
             continue;
         if (value_follows && !strchr("-{*", word[0]) && !value_is_reference(word))
-            return true;
+            return text + (word - copy);
         bool assigns = mark > word && *mark;
         if (assigns)
             *mark++ = '\0';
         bool named = (assigns || word[0] == '-') && name_suggests_secret(word);
         if (named && assigns && *mark && *mark != '*' && !value_is_reference(mark) &&
             !text_equal(mark, "Bearer"))
-            return true;
+            return text + (mark - copy);
         value_follows = named && (!assigns || !*mark || text_equal(mark, "Bearer"));
         previous = word;
     }
-    return false;
+    return NULL;
 }
 
 bool text_reveals_secret(const char *text)
 {
-    return text_holds_secret(text) || passes_secret(text);
+    return text_holds_secret(text) || text_passed_secret(text);
 }
 
 /* Skips a string that starts at `at`. One that its line does not close is no string, but for TOML's long
@@ -248,7 +247,7 @@ static json_t *clean_array(const json_t *array, const char *name, int depth)
     JSON_EACH (item, (json_t *)array) {
         const char *text = json_string_value(item);
         AUTO_FREE char *pair = xasprintf("%s %s", previous[0] == '-' ? previous : "", text ? text : "");
-        json_t *cleaned = passes_secret(pair) ? NULL : clean_value(item, name, depth + 1);
+        json_t *cleaned = text_passed_secret(pair) ? NULL : clean_value(item, name, depth + 1);
         if (cleaned)
             json_array_append_new(copy, cleaned);
         previous = text && !strchr(text, '=') ? text : "";

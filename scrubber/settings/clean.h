@@ -9,6 +9,9 @@
 bool name_suggests_secret(const char *name);
 /* Whether a value only names a variable, as "${TOKEN}" and "Bearer $TOKEN" do. */
 bool value_is_reference(const char *value);
+#define WORD_SEPARATORS " \t\r\n\"'\\,;[]()?&"
+/* The first secret that the text passes, as in "--api-key abc", "TOKEN=abc" or "X-Key: abc"; or NULL. */
+const char *text_passed_secret(const char *text);
 /* Whether the text looks like a secret, or passes one to a program, as "--api-key abc" does. */
 bool text_reveals_secret(const char *text);
 

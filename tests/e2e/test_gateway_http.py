@@ -103,7 +103,7 @@ def test_a_host_that_could_be_read_two_ways_is_refused(world, web, form):
     hosts = b"evil.test\0.web.test", b"web.test\0.evil.test", b"evil.test%00.web.test", b"web.test@evil.test"
     replies = send(world, *(form % host for host in hosts), form % b"web.test")
     assert statuses(replies) == [[400]] * len(hosts) + [[200]]
-    assert [record["target"].partition(":")[0] for record in world.log("egress")] == ["web.test"]
+    assert [record["target"].partition(":")[0] for record in world.log("egress")] == ["web.test"] * 2
 
 
 def test_a_malformed_request_costs_one_connection(world, web):
