@@ -92,7 +92,7 @@ void programs_serve(struct programs *programs)
         return;
     int code = judge(programs, &call);
     struct seccomp_notif_resp answer = {
-        .id = call.id, .error = -code, .flags = code ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+        .id = call.id, .error = -code, .flags = code ? 0 : (uint32_t)SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     (void)ioctl(programs->listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 

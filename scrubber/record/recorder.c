@@ -7,6 +7,7 @@
 #include "scrubber/sandbox/companion.h"
 #include "scrubber/sandbox/filter.h"
 
+#include <errno.h>
 #include <sys/socket.h>
 #include <unistd.h>
 

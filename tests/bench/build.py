@@ -31,9 +31,13 @@ def run(world: World, forge: Forge) -> None:
             times[name].append(commands[name].seconds())
             shutil.rmtree(world.workspace / "out")
     for name, values in times.items():
-        print(f"  {name:<12} {statistics.median(values):7.2f} s   ({min(values):.2f} to {max(values):.2f}; {ROUNDS} rounds)")
+        print(
+            f"  {name:<12} {statistics.median(values):7.2f} s   ({min(values):.2f} to {max(values):.2f}; {ROUNDS} rounds)"
+        )
     if world.log("dropped"):
         raise RuntimeError(f"the runs were not recorded whole: {world.log('dropped')}")
-    print(f"  each run recorded {len(world.log('exec')) // ROUNDS} programs and {len(world.log('change')) // ROUNDS} files")
+    print(
+        f"  each run recorded {len(world.log('exec')) // ROUNDS} programs and {len(world.log('change')) // ROUNDS} files"
+    )
     ratio = statistics.median(times["stint run"]) / statistics.median(times["unwrapped"])
     verdict("stint run / unwrapped", ratio, bar=1.1)

@@ -38,7 +38,9 @@ def call(abi: str, name: str, *args: int) -> int:
         result = libc.syscall(*[ctypes.c_long(word) for word in (number, *args)])
         return -ctypes.get_errno() if result < 0 else int(result)
     # push rbx; the number and arguments into eax, ebx, ecx, edx, esi and edi; int 0x80; pop rbx; ret
-    loads = [struct.pack("<BI", code, word) for code, word in zip(b"\xb8\xbb\xb9\xba\xbe\xbf", (number, *args))]
+    loads = [
+        struct.pack("<BI", code, word) for code, word in zip(b"\xb8\xbb\xb9\xba\xbe\xbf", (number, *args))
+    ]
     return int(ctypes.CFUNCTYPE(ctypes.c_int)(place(b"\x53" + b"".join(loads) + b"\xcd\x80\x5b\xc3"))())
 
 

@@ -35,21 +35,27 @@ def diff_of(world, path):
 
 def age_index(world, folder=None):
     """As in a checkout of some age, where git's index vouches for the files, and stint copies none."""
-    index = (folder or world.workspace) / world.git("rev-parse", "--git-path", "index", cwd=folder)
+    folder = folder or world.workspace
+    index = folder / world.git("rev-parse", "--git-path", "index", cwd=folder)
     os.utime(index, (time.time() + 5,) * 2)
 
 
 def tree(folder):
     files = [file for file in folder.rglob("*") if ".git" not in file.parts and not file.is_dir()]
     return {
-        file.relative_to(folder): (file.readlink() if file.is_symlink() else file.read_bytes(), file.lstat().st_mode & 0o100)
+        file.relative_to(folder): (
+            file.readlink() if file.is_symlink() else file.read_bytes(),
+            file.lstat().st_mode & 0o100,
+        )
         for file in files
     }
 
 
 def run_and_replay(world, script):
     """The diff must turn the workspace as it was into the workspace as it is."""
-    before = shutil.copytree(world.workspace, world.root / "before", symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    before = shutil.copytree(
+        world.workspace, world.root / "before", symlinks=True, ignore=shutil.ignore_patterns(".git")
+    )
     done = world.sh(script, check=True)
     world.git("apply", diff_file(world), cwd=before)
     assert tree(before) == tree(world.workspace)
@@ -78,7 +84,10 @@ def test_committed_and_uncommitted_changes_are_in_one_diff(world):
     assert (summary["files"], summary["commits"]) == (9, [world.git("rev-parse", "HEAD")])
     assert summary["sha256"] == hashlib.sha256(diff_file(world).read_bytes()).hexdigest()
     assert summary["seq"] < world.log("run.end")[0]["seq"]
-    assert [path.stat().st_mode & 0o777 for path in (diff_file(world), diff_file(world).parent)] == [0o600, 0o700]
+    assert [path.stat().st_mode & 0o777 for path in (diff_file(world), diff_file(world).parent)] == [
+        0o600,
+        0o700,
+    ]
 
 
 def test_random_edits_give_diffs_that_apply(world):
@@ -96,7 +105,10 @@ def test_random_edits_give_diffs_that_apply(world):
 
 def test_what_was_dirty_before_the_launch_is_not_blamed_on_the_run(world):
     make_repo(world, {"edited": "one\n", "staged": "one\n", "removed": "one\n", "both": LINES})
-    fill(world.workspace, {"edited": "two\n", "staged": "two\n", "untracked": "mine\n", "both": LINES + "mine\n"})
+    fill(
+        world.workspace,
+        {"edited": "two\n", "staged": "two\n", "untracked": "mine\n", "both": LINES + "mine\n"},
+    )
     world.git("add", "staged")
     (world.workspace / "removed").unlink()
     age_index(world)
@@ -113,9 +125,13 @@ def test_a_run_that_changes_nothing_leaves_no_record_and_no_folder(world):
 
 @pytest.mark.parametrize("hashes, offsets", [("sha1", "true"), ("sha1", "false"), ("sha256", "true")])
 def test_earlier_content_is_read_from_packs_and_their_deltas(world, hashes, offsets):
-    make_repo(world, {f"f{n}": LINES * 3 + "more\n" * n for n in range(20)}, None, f"--object-format={hashes}")
+    make_repo(
+        world, {f"f{n}": LINES * 3 + "more\n" * n for n in range(20)}, None, f"--object-format={hashes}"
+    )
     world.git("-c", f"repack.useDeltaBaseOffset={offsets}", "repack", "-adq")
-    assert "chain length = 1" in world.git("verify-pack", "-s", *world.workspace.glob(".git/objects/pack/*.idx"))
+    assert "chain length = 1" in world.git(
+        "verify-pack", "-s", *world.workspace.glob(".git/objects/pack/*.idx")
+    )
     age_index(world)
     run_and_replay(world, "sed -i 1d f*")
     assert len(changes(world)) == 20
@@ -160,11 +176,16 @@ def test_files_that_could_run_outside_are_flagged_first_and_named_at_exit(world)
     }
     (world.workspace / ".vscode").mkdir()
     script = "".join(f"mkdir -p $(dirname {path}); echo x >>{path}\n" for path in expected)
-    done = world.sh(script + "chmod +x tool; cp /bin/true built; ln -s ~/.ssh keys", flags=["--write", ".vscode"])
+    done = world.sh(
+        script + "chmod +x tool; cp /bin/true built; ln -s ~/.ssh keys", flags=["--write", ".vscode"]
+    )
     flags = {path: record.get("runs_outside") for path, record in changes(world).items()}
     assert flags == {**expected, "built": None, "keys": "link"}
     assert all(list(flags.values())[:9]) and world.log("changes")[0]["flagged"] == 9
-    assert "could run outside: .gitattributes, .github/workflows/ci.yml, .vscode/tasks.json and 6 more" in done.stderr
+    assert (
+        "could run outside: .gitattributes, .github/workflows/ci.yml, .vscode/tasks.json and 6 more"
+        in done.stderr
+    )
 
 
 def test_hidden_secrets_never_enter_the_diff(world):
@@ -174,7 +195,10 @@ def test_hidden_secrets_never_enter_the_diff(world):
     world.policy(sandbox={"hide": ["private/notes", "late"], "read": [world.workspace / "given.key"]})
     session = world.session()
     session.sh("echo more >>tracked.key; ln -s ../outer link; echo plain >plain", check=True)
-    fill(world.workspace, dict.fromkeys([".env", "private/notes", "given.key", ".aws/config", "late"], SECRET + "2"))
+    fill(
+        world.workspace,
+        dict.fromkeys([".env", "private/notes", "given.key", ".aws/config", "late"], SECRET + "2"),
+    )
     (world.workspace / "moved/.env").rename(world.workspace / "renamed")
     (world.workspace / "gone.key").unlink()
     session.end()
@@ -208,7 +232,10 @@ def test_submodules_linked_worktrees_and_write_paths_are_covered(world):
     make_repo(world)
     age_index(world, add_submodule(world))
     folder, file = world.write("data/set", "one\n").parent, world.write("single", "one\n")
-    world.sh(f"for f in lib/README {folder}/set {file}; do echo two >$f; done", flags=["--write", folder, "--write", file])
+    world.sh(
+        f"for f in lib/README {folder}/set {file}; do echo two >$f; done",
+        flags=["--write", folder, "--write", file],
+    )
     for path in ["lib/README", f"{folder}/set", str(file)]:
         assert diff_of(world, path).endswith("-one\n+two\n")
 
@@ -224,7 +251,10 @@ def test_a_large_workspace_is_compared_although_the_launch_does_not_wait_for_it(
     fill(world.workspace, {"d1/f": "dirty\n", "d2/untracked": "mine\n"})
     # Until the clock of the file system has moved on.
     tick = world.root / "tick"
-    wait_until(lambda: tick.touch() or tick.stat().st_ctime_ns > (world.workspace / "d2/untracked").stat().st_ctime_ns + 2e7)
+    wait_until(
+        lambda: tick.touch()
+        or tick.stat().st_ctime_ns > (world.workspace / "d2/untracked").stat().st_ctime_ns + 2e7
+    )
     run_and_replay(world, "echo two >d3/f; rm -r d4; echo new >d5/new")
     assert actions(world) == {"d3/f": "modified", "d4/f": "deleted", "d5/new": "added"}
 
@@ -245,7 +275,11 @@ def test_sizes_are_bounded_and_a_flood_of_new_files_hides_no_other_change(world)
         check=True,
     )
     found = changes(world)
-    assert [found[path].get("no_diff") for path in ("a-large", "a-binary", "b9")] == ["large", "binary", "no room"]
+    assert [found[path].get("no_diff") for path in ("a-large", "a-binary", "b9")] == [
+        "large",
+        "binary",
+        "no room",
+    ]
     assert diff_of(world, "README").endswith("+two\n") and diff_of(world, "z.sh").endswith("+x\n")
     assert diff_file(world).stat().st_size <= 16 << 20
     assert (len(found), world.log("changes")[0]["files"]) == (2002, 2102)

@@ -25,7 +25,10 @@ def test_each_program_has_its_arguments_folder_and_parent(world):
     world.sh(script, check=True)
     shell, mkdir, echo, last = world.log("exec")
     assert (shell["argv"], shell["parent"]) == (["sh", "-c", script], "/run/stint/init")
-    assert (mkdir["program"], mkdir["cwd"]) == (shutil.which("mkdir", path=world.env["PATH"]), str(world.workspace))
+    assert (mkdir["program"], mkdir["cwd"]) == (
+        shutil.which("mkdir", path=world.env["PATH"]),
+        str(world.workspace),
+    )
     assert (echo["program"], echo["argv"]) == ("/bin/echo", ["/bin/echo", "one", "two words", "", "é"])
     assert (echo["cwd"], echo["parent"]) == (str(world.workspace / "sub"), os.path.realpath("/bin/sh"))
     assert mkdir["ppid"] == echo["ppid"] == last["pid"] == shell["pid"] != echo["pid"]
@@ -55,7 +58,10 @@ def test_both_calls_are_recorded_in_every_abi(world, call, abi):
     [
         ("fd = os.memfd_create('x'); os.write(fd, echo); os.execve(fd, argv, {})", "/memfd:x (deleted)"),
         ("os.execv('/proc/self/fd/%d' % os.dup2(os.open('/bin/echo', 0), 9), argv)", "/proc/self/fd/9"),
-        ("os.symlink('/proc/self/cwd', '/tmp/l'); os.chdir('/bin'); os.execv('/tmp/l/echo', argv)", "/tmp/l/echo"),
+        (
+            "os.symlink('/proc/self/cwd', '/tmp/l'); os.chdir('/bin'); os.execv('/tmp/l/echo', argv)",
+            "/tmp/l/echo",
+        ),
         ("threading.Thread(target=os.execv, args=('/bin/echo', argv)).start()", "/bin/echo"),
         ("ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); os.execv('/bin/echo', argv)", "/bin/echo"),
     ],
@@ -81,8 +87,11 @@ def test_bad_pointers_are_the_kernels_to_refuse(world):
 
 
 def test_long_and_hostile_arguments_are_cut_and_stay_text(world):
-    world.sh(r"""/bin/true odd "$(printf '\033[2J\377\n.')"; /bin/true long $(printf %0100000d 0) after
-                 /bin/true many $(seq 5000)""", check=True)
+    world.sh(
+        r"""/bin/true odd "$(printf '\033[2J\377\n.')"; /bin/true long $(printf %0100000d 0) after
+                 /bin/true many $(seq 5000)""",
+        check=True,
+    )
     (odd,), (long,), (many,) = (started(world, word) for word in ("odd", "long", "many"))
     assert odd["argv"][2] == r"\x1b[2J\xff\x0a." and "truncated" not in odd
     assert long["argv"][2:] == ["0" * 8192, "after"] and long["truncated"]
@@ -91,9 +100,13 @@ def test_long_and_hostile_arguments_are_cut_and_stay_text(world):
 
 def test_programs_of_a_nested_sandbox_run_and_are_recorded(world):
     world.policy(sandbox={"nested": True})
-    bwrap = "bwrap --unshare-all --ro-bind / / --proc /proc --tmpfs /tmp --ro-bind /bin/echo /tmp/inner".split()
+    bwrap = (
+        "bwrap --unshare-all --ro-bind / / --proc /proc --tmpfs /tmp --ro-bind /bin/echo /tmp/inner".split()
+    )
     assert world.run(*bwrap, "--chdir", "/tmp", "/tmp/inner", "nested", check=True).stdout == "nested\n"
-    assert [(record["program"], record["cwd"]) for record in started(world, "nested")] == [("/tmp/inner", "/tmp")]
+    assert [(record["program"], record["cwd"]) for record in started(world, "nested")] == [
+        ("/tmp/inner", "/tmp")
+    ]
 
 
 def test_programs_start_while_stint_is_stopped(world):
@@ -131,7 +144,9 @@ def test_under_another_listener_the_gap_is_explained_said_and_logged(world):
     explained = world.outside(*LISTENING, BIN / "stint", "explain", check=True).stdout
     assert "programs are NOT RECORDED: stint itself runs under a seccomp listener" in explained
 
-    done = world.outside(*LISTENING, BIN / "stint", "run", "--", "grep", "^Seccomp_f", "/proc/self/status", check=True)
+    done = world.outside(
+        *LISTENING, BIN / "stint", "run", "--", "grep", "^Seccomp_f", "/proc/self/status", check=True
+    )
     assert "programs are not recorded" in done.stderr
     assert done.stdout != world.outside(*LISTENING, "grep", "^Seccomp_f", "/proc/self/status").stdout
     (gap,) = world.log("dropped")

@@ -46,8 +46,13 @@ for last in (False, True):
 
 def test_each_host_has_its_own_count(world):
     with Web() as web:
-        world.policy(network={"allow": ["*.test.test"], "connect_to": {f"{n}.test.test:80": web.address for n in "ab"}})
-        world.sh("head -c 300000 /dev/zero | curl -sf --data-binary @- a.test.test/digest; curl -s b.test.test", check=True)
+        world.policy(
+            network={"allow": ["*.test.test"], "connect_to": {f"{n}.test.test:80": web.address for n in "ab"}}
+        )
+        world.sh(
+            "head -c 300000 /dev/zero | curl -sf --data-binary @- a.test.test/digest; curl -s b.test.test",
+            check=True,
+        )
     upload, visit = (totals(world)[f"{name}.test.test:80"] for name in "ab")
     assert 300000 < upload["bytes_sent"] < 301000 and upload["bytes_received"] < 1000
     assert 0 < visit["bytes_sent"] < 1000

@@ -25,7 +25,9 @@ class Terminal:
         self.world = world
         self.master, slave = os.openpty()
         self.resize(100, 30)
-        self.process = world.spawn(*argv, stdin=slave, stdout=slave, start_new_session=True, env={"TERM": "xterm"})
+        self.process = world.spawn(
+            *argv, stdin=slave, stdout=slave, start_new_session=True, env={"TERM": "xterm"}
+        )
         os.close(slave)
         self.shown = b""
 
@@ -54,7 +56,10 @@ def recorded(world, script, *flags):
 def cast_file(world):
     (record,) = world.log("transcript")
     file = world.state / "runs" / record["run"] / record["file"]
-    assert (record["sha256"], record["size"]) == (hashlib.sha256(file.read_bytes()).hexdigest(), file.stat().st_size)
+    assert (record["sha256"], record["size"]) == (
+        hashlib.sha256(file.read_bytes()).hexdigest(),
+        file.stat().st_size,
+    )
     return file
 
 
@@ -83,7 +88,12 @@ def test_asciinema_plays_what_the_terminal_showed(world):
     assert played(world) == terminal.shown.decode() and "héllo" in played(world) and "20 90" in played(world)
 
     header, *events = map(json.loads, cast_file(world).read_text().splitlines())
-    assert (header["version"], header["width"], header["height"], header["env"]) == (2, 100, 30, {"TERM": "xterm"})
+    assert (header["version"], header["width"], header["height"], header["env"]) == (
+        2,
+        100,
+        30,
+        {"TERM": "xterm"},
+    )
     assert [event[0] for event in events] == sorted(event[0] for event in events)
     assert [event[1:] for event in events if event[1] != "o"] == [["r", "90x20"]]
     assert "unechoed" not in all_of_the_record(world) and cast_file(world).stat().st_mode & 0o777 == 0o600
@@ -98,7 +108,10 @@ def test_there_is_a_transcript_only_on_request(world, wanted):
 
 
 def test_a_run_without_a_terminal_says_that_it_has_none(world):
-    assert "no terminal, so this run has no transcript" in world.run("true", flags=["--transcript"], check=True).stderr
+    assert (
+        "no terminal, so this run has no transcript"
+        in world.run("true", flags=["--transcript"], check=True).stderr
+    )
     assert world.log("dropped")[0]["what"] == "transcript"
 
 
@@ -157,7 +170,9 @@ def test_a_lent_token_or_its_stand_in_is_redacted_everywhere(world, forge, deliv
 @pytest.mark.parametrize("part, name", [("SecretAccessKey", "secret"), ("SessionToken", "token")])
 def test_a_clouds_credential_is_redacted_although_it_looks_like_nothing(world, lending, clouds, part, name):
     lending.aws()
-    secret = spill(world, f"""stint-credential aws | python3 -c 'import json; print(json.load(open(0))["{part}"])'""")
+    secret = spill(
+        world, f"""stint-credential aws | python3 -c 'import json; print(json.load(open(0))["{part}"])'"""
+    )
     assert secret == getattr(clouds.aws.sessions[0].key, name)
     assert '"argument:XXX"' in world.log_file.read_text() and "split:XXX\r\n" in played(world)
 
@@ -174,8 +189,13 @@ def test_a_recognisable_secret_is_redacted(world):
 
 def test_secrets_in_refused_requests_and_file_names_are_redacted(world, repo):
     world.policy(grants=[{"provider": "github", "repos": ["acme/*"], "otherwise": "deny"}])
-    world.sh(f"T={TOKEN}; curl -s -X DELETE https://forge.test/api/v3/repos/acme/api/$T; touch $T", check=True)
-    assert "ghp_XXX" in json.dumps(world.log("deny")) and world.log("change")[0]["path"] == "ghp_XXX"
+    world.sh(
+        f"T={TOKEN}; curl -s -X DELETE https://forge.test/api/v3/repos/acme/api/$T; touch $T", check=True
+    )
+    assert (
+        "ghp_XXX" in json.dumps(world.log("deny") + world.log("api"))
+        and world.log("change")[0]["path"] == "ghp_XXX"
+    )
     assert TOKEN not in world.log_file.read_text()
 
 
