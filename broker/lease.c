@@ -140,9 +140,6 @@ static json_t *moment(const struct lease *lease, time_t when)
 
 json_t *lease_describe(const struct lease *lease)
 {
-    if (!text_equal(json_text_at(lease->loan, "deliver"), "proxy") &&
-        ledger_lend(ledger, buf_text(&lease->credential.secret), lease->credential.parts, error) < 0)
-        return -1;
     json_t *fields = identify(lease);
     json_object_update_new(fields, json_pack("{sO* sO* sO* so so ss*}", "permissions",
                                              json_object_get(lease->loan, "permissions"), "deliver",
@@ -182,6 +179,9 @@ json_t *lease_revoke_fields(const struct lease *lease)
 
 int lease_record_issue(struct lease *lease, struct ledger *ledger, json_t *requester, struct error *error)
 {
+    if (!text_equal(json_text_at(lease->loan, "deliver"), "proxy") &&
+        ledger_lend(ledger, buf_text(&lease->credential.secret), lease->credential.parts, error) < 0)
+        return -1;
     if (audit_append(&ledger->audit, "issue", lease_issue_fields(lease, requester), AUDIT_ON_DISK, error) < 0)
         return -1;
     lease->issued = true;
