@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define NAME_MAX_LEN 1024
+#define USER_CHARACTERS TEXT_ALNUM "-_.@+"
 
 static const char *const renewed[] = {"at_hash", "c_hash", "exp", "iat", "jti",
                                       "nbf",     "nonce",  "rh",  "uti", NULL};
@@ -70,6 +71,19 @@ struct caller *caller_new(json_t *claims, const json_t *issuer, time_t expires_a
     else
         caller_release(&caller);
     return caller;
+}
+
+json_t *caller_with_user(const struct caller *caller)
+{
+    if (json_object_get(caller->requester, "user") || text_made_of(caller->subject, USER_CHARACTERS))
+        return json_incref(caller->requester);
+    AUTO_FREE char *whole = xasprintf("%s\n%s", caller->issuer, caller->subject);
+    AUTO_FREE char *user = xasprintf("%.24s-%.32s", caller->subject, digest_of(whole, strlen(whole)).hex);
+    for (char *c = user; *(c += strspn(c, USER_CHARACTERS));)
+        *c = '-';
+    json_t *requester = json_copy(caller->requester);
+    json_object_set_new(requester, "user", json_string(user));
+    return requester;
 }
 
 struct caller *caller_hold(struct caller *caller)

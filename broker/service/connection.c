@@ -179,9 +179,12 @@ static void linger(struct connection *connection)
     await(connection, len < 0 ? len : TRANSPORT_AWAIT_READ);
 }
 
-static bool has_unread(const struct connection *connection)
+/* For a request that is here already. It waits for the loop's next turn, so that no client has the loop to
+ * itself. */
+static void begin_next_turn(struct connection *connection)
 {
-    return evbuffer_get_length(connection->input) > 0 || transport_has_unread(&connection->transport);
+    begin_request(connection);
+    await(connection, TRANSPORT_AWAIT_WRITE);
 }
 
 static void transmit(struct connection *connection)
@@ -197,12 +200,16 @@ static void transmit(struct connection *connection)
         connection->sent += (size_t)len;
     }
     buf_clear(output);
-    bool ending = connection_is_ending(connection);
-    if (ending)
+    if (connection_is_ending(connection)) {
         transport_finish(&connection->transport);
-    enter(connection, ending ? PHASE_LINGERING : PHASE_IDLE);
-    /* A request that is here already waits for the loop's next turn, so that no client has it to itself. */
-    await(connection, !ending && has_unread(connection) ? TRANSPORT_AWAIT_WRITE : TRANSPORT_AWAIT_READ);
+        enter(connection, PHASE_LINGERING);
+        await(connection, TRANSPORT_AWAIT_READ);
+    } else if (evbuffer_get_length(connection->input) > 0 || transport_has_unread(&connection->transport)) {
+        begin_next_turn(connection);
+    } else {
+        enter(connection, PHASE_IDLE);
+        await(connection, TRANSPORT_AWAIT_READ);
+    }
 }
 
 static void on_ready(UNUSED int fd, UNUSED short what, void *data)
@@ -268,10 +275,10 @@ void connections_close_idle(struct server *server)
     for (struct connection *connection = TAILQ_FIRST(&server->waiting), *next = NULL; connection;
          connection = next) {
         next = TAILQ_NEXT(connection, link);
-        if (connection->phase == PHASE_IDLE && !has_unread(connection) && fill(connection) < 0)
+        if (connection->phase == PHASE_IDLE && fill(connection) < 0)
             connection_close(connection);
         else if (connection->phase == PHASE_IDLE)
-            await(connection, TRANSPORT_AWAIT_WRITE);
+            begin_next_turn(connection);
     }
 }
 

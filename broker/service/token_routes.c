@@ -76,9 +76,11 @@ static void lend(struct request *request)
     (void)snprintf(instance, sizeof(instance), "%s%s", caller->holder.hex, run ? run : "");
     json_auto_t *details =
         json_pack("{ss ss* sO*}", "peer", request->peer, "client_run", run, "claims", caller->trail);
+    bool forge = json_object_get(request->loan, "permissions");
+    json_auto_t *requester = forge ? json_incref(caller->requester) : caller_with_user(caller);
     store_lend(request->service->store,
                &(struct store_request){.id = request->id,
-                                       .caller = caller->requester,
+                                       .caller = requester,
                                        .instance = instance,
                                        .loan = request->loan,
                                        .variant = request_parameter(request, "variant"),

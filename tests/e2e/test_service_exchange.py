@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import time
 
 import jwt
@@ -293,3 +294,16 @@ def test_every_other_minting_provider_is_served(tmp_path, clouds):
         for wish in [{"audience": "entra", "variant": "https://vault.azure.net"}, {"audience": "entra"}, {}]:
             assert service.exchange(token, **wish).json()["error"] == "invalid_target"
         assert service.exchange(token, audience="dev", scope="contents:read").status == 400
+
+
+def test_a_jobs_subject_becomes_a_user_that_is_no_pattern_and_no_other_jobs(service):
+    service.use_signer()
+    service.start()
+
+    def user(subject):
+        lent = service.exchange(service.issuer.token(sub=subject), audience="signer").json()["access_token"]
+        return jwt.decode(lent, options={"verify_signature": False})["user"]
+
+    users = [user(subject) for subject in (SUBJECT, SUBJECT + "2", SUBJECT.replace(":", "*"))]
+    assert all(re.fullmatch(r"repo-acme-api-ref-refs-h-[0-9a-f]{32}", name) for name in users)
+    assert len(set(users)) == 3 and user("ann@acme.test") == "ann@acme.test"
