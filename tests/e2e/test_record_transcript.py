@@ -189,14 +189,11 @@ def test_a_recognisable_secret_is_redacted(world):
 
 def test_secrets_in_refused_requests_and_file_names_are_redacted(world, repo):
     world.policy(grants=[{"provider": "github", "repos": ["acme/*"], "otherwise": "deny"}])
-    world.sh(
-        f"T={TOKEN}; curl -s -X DELETE https://forge.test/api/v3/repos/acme/api/$T; touch $T", check=True
-    )
-    assert (
-        "ghp_XXX" in json.dumps(world.log("deny") + world.log("api"))
-        and world.log("change")[0]["path"] == "ghp_XXX"
-    )
-    assert TOKEN not in world.log_file.read_text()
+    script = f"curl -s -X DELETE https://forge.test/api/v3/repos/acme/api/$MY_TOKEN; touch {TOKEN}"
+    world.sh(script, env={"MY_TOKEN": "plainwords"}, flags=["--env", "MY_TOKEN"], check=True)
+    assert world.log("deny")[0]["path"].endswith("/acme/api/XXX")
+    assert world.log("change")[0]["path"] == "ghp_XXX"
+    assert not any(secret in world.log_file.read_text() for secret in (TOKEN, "plainwords"))
 
 
 @pytest.mark.parametrize(
