@@ -19,7 +19,7 @@ def lines(world):
 
 @pytest.fixture
 def six_records(world):
-    for _ in range(3):
+    for _ in range(2):
         world.run("true", check=True)
     return lines(world)
 
@@ -31,7 +31,8 @@ def test_every_record_is_stamped_and_chained_in_a_private_file(world, repo):
         assert (record["v"], record["seq"], record["prev"]) == (1, seq, prev)
         assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", record["time"])
         prev = hashlib.sha256(line.rstrip("\n").encode()).hexdigest()
-    assert [record["event"] for record in world.log()] == ["run.start", "issue", "revoke", "run.end"]
+    events = ["run.start", "exec", "exec", "issue", "revoke", "run.end"]
+    assert [record["event"] for record in world.log()] == events
     assert {"user", "host", "workspace", "command", "repos", "policy_sha256"} <= set(world.log()[0])
     assert world.log_file.stat().st_mode & 0o777 == 0o600
     assert (
@@ -112,7 +113,7 @@ def test_text_stays_text_and_secrets_stay_out(world):
         env={"ANY": "dummy-withheld-value"},
         check=True,
     )
-    assert len(world.log()) == 2
+    assert len(world.log()) == 3
     for text in (world.log_file.read_text(), world.stint("log").stdout, world.stint("log", "--json").stdout):
         assert "forged" in text and not re.search(f"\x1b|\u202e|{token}|dummy-withheld", text)
 
@@ -123,6 +124,7 @@ def test_log_prints_all_runs_or_one(world, six_records):
     shown = world.stint("log", "--run", records[2]["run"][:8]).stdout.splitlines()
     assert [line.split()[1:3] for line in shown] == [
         [records[2]["run"], "run.start"],
+        [records[2]["run"], "exec"],
         [records[2]["run"], "run.end"],
     ]
     assert world.stint("log", "--run", "none").returncode == 1
@@ -131,7 +133,7 @@ def test_log_prints_all_runs_or_one(world, six_records):
 def test_follow_prints_new_records(world):
     follower = world.spawn(BIN / "stint", "log", "--follow", "--json")
     world.run("true", check=True)
-    assert [json.loads(follower.stdout.readline()) for _ in range(2)] == world.log()
+    assert [json.loads(follower.stdout.readline()) for _ in range(3)] == world.log()
 
 
 def test_an_edit_just_before_a_torn_line_is_found(world, six_records):
