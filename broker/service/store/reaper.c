@@ -12,6 +12,9 @@
 #define AT_ONCE 32
 /* Of those that callers ask for as well. Beyond it, theirs wait their turn. */
 #define AT_ONCE_MOST 256
+/* A caller whose token is being revoked already waits for that, looking this often. */
+#define ASK_AGAIN_US 100000
+#define ASKS_MOST 100
 
 struct revocation {
     struct step step;
@@ -28,6 +31,7 @@ struct revocation {
     /* If a caller asked for it. */
     char *request;
     struct digest asked;
+    unsigned asks;
     store_done *done;
     void *data;
 };
@@ -270,6 +274,13 @@ static void decide_asked(struct step *step)
         shared_put(shared, TABLE_LEASES, revocation->asked.hex, json_incref(revocation->row));
 }
 
+static void ask_again(UNUSED int fd, UNUSED short what, void *data)
+{
+    struct revocation *revocation = data;
+    json_decref(TAKE(revocation->row));
+    shared_submit(revocation->reaper->store->shared, &revocation->step);
+}
+
 static void on_asked(struct step *step, const char *failure)
 {
     struct revocation *revocation = (struct revocation *)step;
@@ -279,6 +290,10 @@ static void on_asked(struct step *step, const char *failure)
             start(revocation);
             return;
         }
+        if (++revocation->asks < ASKS_MOST &&
+            event_base_once(reaper->store->base, -1, EV_TIMEOUT, ask_again, revocation,
+                            &(struct timeval){.tv_usec = ASK_AGAIN_US}) == 0)
+            return;
         failure = "the token is lent no more, and its revocation has yet to end";
     }
     tell_caller(revocation, failure);

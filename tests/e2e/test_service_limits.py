@@ -1,0 +1,113 @@
+"""Limits for each caller and for each App."""
+
+import pytest
+
+from harness import wait_until
+from standins.forge import faults
+
+
+def add_second_app(site, **changes):
+    """The forge knows one App, under its number and under its client id."""
+    app = {**site.policy()["providers"]["github"], "client_id": site.forge.client_id, **changes}
+    del app["app_id"]
+    site.world.policy(providers={"second": app})
+    site.settings(apps={"github": ["second"]})
+
+
+def wait_of(reply):
+    assert reply.status == 429, reply
+    return int(reply.headers["Retry-After"])
+
+
+def test_a_caller_beyond_its_requests_is_told_to_wait_and_others_are_not(site):
+    site.limits(requests=3)
+    site.start()
+    replies = [site.ask() for _ in range(20)]
+    assert [reply.status for reply in replies] == [200] * 3 + [429] * 17
+    assert 3000 < wait_of(replies[3]) <= 3600
+    assert "service.limits.requests" in site.refusal(replies[3])["reason"]
+    assert len(site.log("deny")) == 10
+    assert site.ask(claims={"run_id": "another job"}).status == 429
+    assert site.ask("bob").status == 200
+    assert 'stint_loans_total{outcome="limited"} 18' in site.request("GET", "/metrics").body.decode()
+
+
+def test_a_caller_beyond_its_mints_still_gets_what_it_holds(site, forge):
+    site.limits(mints=2)
+    site.start()
+    token = site.borrow()
+    site.borrow(fresh="true")
+    assert wait_of(site.ask(fresh="true")) > 0 and len(forge.tokens) == 2
+    assert site.borrow() is token
+    assert site.ask("bob").status == 200
+
+
+def test_a_limit_lifts_by_itself(site):
+    site.limits(requests=1, per="2s")
+    site.start()
+    wait_until(lambda: site.ask().status == 429)
+    wait_until(lambda: site.ask().status == 200)
+
+
+def test_one_caller_cannot_use_up_an_apps_limit(site, forge):
+    site.limits(app_mints=8)
+    site.start()
+    assert [site.ask("greedy", fresh="true").status for _ in range(8)] == [200] * 6 + [429] * 2
+    assert site.ask("alice").status == site.ask("bob").status == 200
+    last = site.ask("carol")
+    assert wait_of(last) > 3000 and "app_mints" in site.refusal(last)["reason"]
+    assert len(forge.requests_to("mint")) == 8
+
+
+@pytest.mark.parametrize("fault", [faults.secondary_rate_limit(900), faults.rate_limit(900)])
+def test_githubs_own_limit_is_passed_on_and_github_is_left_alone(site, forge, fault):
+    site.start()
+    held = site.borrow()
+    forge.queue("mint", fault)
+    assert 600 < wait_of(site.ask("bob")) <= 901
+    assert 600 < wait_of(site.ask("carol")) <= 901
+    assert len(forge.requests_to("mint")) == 2
+    assert site.borrow() is held
+
+
+def test_several_apps_share_the_load(site):
+    add_second_app(site)
+    site.limits(app_mints=2)
+    site.start()
+    tokens = [site.borrow(f"job {number}") for number in range(4)]
+    assert [record["provider"] for record in site.log("issue")] == ["github", "second"] * 2
+    assert site.ask("one more").status == 429
+    assert site.borrow("job 1") is tokens[1]
+    assert site.give_back(tokens[1]).status == 200 and tokens[1].revoked
+
+
+def test_another_app_takes_over_from_one_that_github_limits(site, forge):
+    add_second_app(site)
+    site.start()
+    forge.queue("mint", faults.secondary_rate_limit(900))
+    assert site.ask().status == site.ask("bob").status == site.ask("carol").status == 200
+    assert [record["provider"] for record in site.log("issue")] == ["second"] * 3
+
+
+def test_apps_that_share_a_load_must_be_for_one_host(site):
+    add_second_app(site, host="elsewhere.test")
+    done = site.world.stint("serve", "--check")
+    assert done.returncode == 1 and "service.apps.github" in done.stderr
+
+
+def test_a_flood_of_refusals_is_counted(site):
+    site.start()
+    connection = site.connect()
+
+    def flood():
+        for _ in range(500):
+            connection.request("GET", "/v1/loans")
+            assert connection.getresponse().read()
+        sent.append(500)
+        return b"stint_records_dropped_total 0" not in site.request("GET", "/metrics").body or len(sent) == 10
+
+    sent = []
+    wait_until(flood)
+    connection.close()
+    site.stop()
+    assert len(site.log("deny")) + sum(record["count"] for record in site.log("dropped")) == sum(sent)
