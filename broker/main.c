@@ -1,4 +1,5 @@
 /* stint-broker: everything that needs keys, libcurl or OpenSSL. `stint` starts it; people do not. */
+#include "broker/admin/command.h"
 #include "broker/broker.h"
 #include "broker/log/command.h"
 #include "broker/login.h"
@@ -28,6 +29,7 @@ static const struct {
     {"upkeep", command_log_upkeep},
     /* The service */
     {"serve", command_serve},
+    {"admin", command_admin},
     {"explain", command_explain_request},
 };
 

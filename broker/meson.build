@@ -1,4 +1,6 @@
 broker_sources = files(
+  'admin/command.c',
+  'admin/show.c',
   'branches.c',
   'check.c',
   'cloud_credential.c',

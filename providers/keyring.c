@@ -1,8 +1,8 @@
 #include "providers/keyring.h"
 
 #include "common/text.h"
+#include "providers/library.h"
 
-#include <dlfcn.h>
 #include <libsecret/secret.h>
 #include <pthread.h>
 #include <string.h>
@@ -17,27 +17,18 @@
                 each(g_error_free)
 
 static struct {
-#define MEMBER(function) __typeof__(function) *(function);
-    FUNCTIONS(MEMBER)
+    FUNCTIONS(LIBRARY_MEMBER)
     bool loaded;
 } lib;
 
 static const SecretSchema schema = {.name = "stint.Key",
                                     .attributes = {{ATTRIBUTE, SECRET_SCHEMA_ATTRIBUTE_STRING}}};
 
-static void find(void *library, const char *name, void *slot)
-{
-    void *address = library ? dlsym(library, name) : NULL;
-    memcpy(slot, &address, sizeof(address));
-    lib.loaded = lib.loaded && address;
-}
-
 static void load_once(void)
 {
-    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    lib.loaded = true;
-#define FIND(function) find(library, #function, &lib.function);
-    FUNCTIONS(FIND)
+    struct library library = library_open(LIBRARY);
+    FUNCTIONS(LIBRARY_FIND)
+    lib.loaded = library.whole;
 }
 
 static int load(struct error *error)

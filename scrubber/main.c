@@ -30,6 +30,7 @@ static const struct command {
     {"login", command_login, "sign in to the organisation's token service"},
     {"logout", command_logout, "end that sign-in"},
     {"serve", hand_to_broker, "serve tokens to an organisation's laptops and CI"},
+    {"admin", hand_to_broker, "list, revoke, block and freeze at the token service"},
     {"key", hand_to_broker, "keep keys in the desktop keyring"},
 };
 

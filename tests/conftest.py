@@ -2,6 +2,7 @@ import pytest
 
 from harness import World
 from harness.service import Service
+from harness.store import Site
 from standins.cloud import Clouds
 from standins.cloud.fixtures import Lending
 from standins.forge import Forge
@@ -45,4 +46,11 @@ def service(tmp_path, forge):
     """`stint serve` with the forge's App and a grant for acme/*, yet to be started."""
     with Service(tmp_path / "service", forge.authority) as made:
         made.use_forge(forge)
+        yield made
+
+
+@pytest.fixture
+def site(tmp_path, forge):
+    """The same with two repositories and an operator, and short ways to borrow and to operate."""
+    with Site(tmp_path / "service", forge) as made:
         yield made

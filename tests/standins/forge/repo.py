@@ -34,6 +34,7 @@ class Repo:
     former_names: list[str] = field(default_factory=list)
     topics: list[Topic] = field(default_factory=list)
     deeds: list[str] = field(default_factory=list)  # merges, releases and the like
+    roles: dict[str, str] = field(default_factory=dict)  # by login; "none" for a user without access
     lfs_objects: dict[str, bytes] = field(default_factory=dict)
 
     @property

@@ -1,6 +1,6 @@
 """Everything that the forge serves. Each group of routes is a module with its own ROUTES."""
 
-from . import app_api, git_http, graphql_api, lfs, manifests, repo_api
+from . import app_api, git_http, graphql_api, lfs, manifests, people_api, repo_api
 
 ROUTES = [
     *app_api.ROUTES,
@@ -8,5 +8,6 @@ ROUTES = [
     *graphql_api.ROUTES,
     *lfs.ROUTES,
     *manifests.ROUTES,
+    *people_api.ROUTES,
     *repo_api.ROUTES,
 ]
