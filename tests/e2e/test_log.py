@@ -37,7 +37,7 @@ def test_every_record_is_stamped_and_chained_in_a_private_file(world, repo):
     assert world.log_file.stat().st_mode & 0o777 == 0o600
     assert (
         world.stint("log", "verify", check=True).stdout
-        == f"ok: 4 records in one chain; the last line's SHA-256 is {prev}\n"
+        == f"ok: 6 records in one chain; the last line's SHA-256 is {prev}\n"
     )
 
 
@@ -63,7 +63,7 @@ def test_tampering_before_the_last_record_is_found_and_named(world, six_records,
 def test_fifty_concurrent_runs_keep_one_chain(world, forge, repo):
     runs = [world.spawn(BIN / "stint", "run", "sh", "-c", GET) for _ in range(50)]
     assert [world.finish(run).returncode for run in runs] == [0] * 50
-    assert world.stint("log", "verify", check=True).stdout.startswith("ok: 200 records")
+    assert world.stint("log", "verify", check=True).stdout.startswith("ok: 300 records")
     assert len({record["token_sha256"] for record in world.log("issue")}) == 50
 
 
