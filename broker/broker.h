@@ -1,6 +1,7 @@
 /* What the parts of a run's broker share. */
 #pragma once
 
+#include "broker/approval/queue.h"
 #include "broker/lender.h"
 
 struct broker {
@@ -8,6 +9,8 @@ struct broker {
     json_t *brief; /* See common/brief.h. */
     struct ledger ledger;
     struct lender *lender;
+    struct approvals *approvals;
+    bool revoked; /* By `stint revoke`. */
 };
 
 /* The commands of stint-broker. Each returns its exit status. */

@@ -1,10 +1,13 @@
 #include "broker/control.h"
 
+#include "broker/control_ops.h"
 #include "common/allowed.h"
 #include "common/listen.h"
+#include "common/live_runs.h"
 #include "common/policy/ceiling.h"
 #include "common/text.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 static struct {
@@ -47,10 +50,29 @@ static void reload_hosts(struct client *client, UNUSED const struct desk_request
         desk_reply(client, NULL);
 }
 
+static void revoke_run(struct client *client, UNUSED const struct desk_request *request)
+{
+    control_revoke(control.gateway, client);
+}
+
 static const struct desk_operation operations[] = {
     {"hosts.reload", reload_hosts},
+    {"run.status", control_status},
+    {"run.revoke", revoke_run},
+    {"approval.show", control_show},
+    {"approval.answer", control_answer},
+    {"approval.forget", control_forget},
     {0},
 };
+
+/* Named last: a socket that refuses a connection is taken for a dead broker's, and removed. */
+static int listen_as(const char *run)
+{
+    AUTO_FREE char *draft = xasprintf(".%s", run);
+    AUTO_FREE char *path = control_socket_path(control.folder, draft);
+    AUTO_CLOSE int listener = listen_unix(path);
+    return listener < 0 || renameat(control.folder, draft, control.folder, run) < 0 ? -1 : take_fd(&listener);
+}
 
 void control_start(struct broker *broker, struct gateway_host *gateway)
 {
@@ -58,14 +80,15 @@ void control_start(struct broker *broker, struct gateway_host *gateway)
     control.gateway = gateway;
     control.folder = control_folder_open(&error);
     if (control.folder >= 0) {
-        AUTO_FREE char *path = control_socket_path(control.folder, broker->ledger.audit.run);
-        int listener = listen_unix(path);
+        int listener = listen_as(broker->ledger.audit.run);
         error_set_errno(&error, "cannot listen in the runtime folder");
         control.desk = listener < 0 ? NULL : desk_new(broker, listener, operations);
     }
-    /* After listening, so that a host allowed since the launch arrives one way or the other. */
+    /* After listening, so that what the user has done since the launch arrives one way or the other. */
+    if (live_run_is_revoked(control.folder, broker->ledger.audit.run))
+        control_revoke(gateway, NULL);
     if (take_allowed_hosts(broker, &error) < 0 || !control.desk)
-        say("`stint allow` cannot reach this run: %s", error.text);
+        say("`stint allow`, `stint approve` and `stint revoke` cannot reach this run: %s", error.text);
 }
 
 void control_stop(void)

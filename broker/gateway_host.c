@@ -1,6 +1,7 @@
 #include "broker/gateway_host.h"
 
 #include "common/channel.h"
+#include "common/policy/approve.h"
 #include "common/policy/loans.h"
 #include "common/process.h"
 #include "common/text.h"
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #define STARTS_MOST 5
+#define RENEWAL_GRACE_US 250000 /* For its last records. It passes nothing on meanwhile. */
 
 static void watch_listeners(struct gateway_host *host, bool watch)
 {
@@ -32,6 +34,9 @@ static void close_listeners(struct gateway_host *host)
 
 static void end_gateway(struct gateway_host *host)
 {
+    gateway_withdraw(host, NULL);
+    if (host->renewal)
+        event_free(TAKE(host->renewal));
     link_free(TAKE(host->link));
     if (host->pid > 0 && kill(host->pid, SIGKILL) == 0)
         (void)process_wait(host->pid);
@@ -45,16 +50,35 @@ static void on_message(void *data, json_t *message)
         gateway_answer(host, message);
         return;
     }
+    bool renewed = host->renewal;
     end_gateway(host);
     if (host->closed) {
         host->closed(host->closed_data);
-    } else if (host->starts < STARTS_MOST) {
+    } else if (renewed) {
+        host->renewals++;
+        watch_listeners(host, true);
+    } else if (host->starts - host->renewals < STARTS_MOST) {
         say("the gateway stopped; the next connection starts a new one");
         watch_listeners(host, true);
     } else {
         say("the gateway keeps stopping, so this run has no network; please report that");
         close_listeners(host);
     }
+}
+
+static void on_overstayed(UNUSED int fd, UNUSED short what, void *host)
+{
+    on_message(host, NULL);
+}
+
+void gateway_host_renew(struct gateway_host *host)
+{
+    if (!host->link || host->renewal || host->closed)
+        return;
+    link_finish(host->link);
+    host->renewal = evtimer_new(host->broker->base, on_overstayed, host);
+    if (!host->renewal || evtimer_add(host->renewal, &(struct timeval){.tv_usec = RENEWAL_GRACE_US}) < 0)
+        on_message(host, NULL);
 }
 
 static json_t *delivered_loans(const json_t *brief)
@@ -80,7 +104,10 @@ static int write_settings(const struct gateway_host *host)
     json_auto_t *settings = json_pack("{sO sO* sO sO}", "run", json_object_get(brief, "run"), "owner",
                                       json_object_get(json_object_get(brief, "policy"), "owner"), "network",
                                       json_object_get(brief, "network"), "listeners", host->listeners);
-    json_object_set_new(settings, "loans", delivered_loans(brief));
+    const json_t *approve = json_object_get(json_object_get(brief, "policy"), "approve");
+    json_object_update_new(settings, json_pack("{so sO* sb}", "loans", delivered_loans(brief), "confirm",
+                                               json_object_get(approve, "confirm"), "unattended",
+                                               approve_is_unattended(approve)));
     AUTO_BUF struct buf text = BUF(CHANNEL_SETTINGS_MAX);
     return json_add_line(&text, settings) < 0 ? -1 : memory_file("settings", text.data, text.len);
 }
@@ -168,4 +195,5 @@ void gateway_host_clear(struct gateway_host *host)
     close_listeners(host);
     json_decref(TAKE(host->listeners));
     json_decref(TAKE(host->late_rules));
+    json_decref(TAKE(host->approved));
 }

@@ -3,6 +3,7 @@
 
 #include "broker/broker.h"
 #include "broker/link.h"
+#include "common/endpoint.h"
 #include "common/io.h"
 
 struct gateway_host {
@@ -14,6 +15,10 @@ struct gateway_host {
     json_t *late_rules; /* Entries of network.allow that came after the launch. */
     pid_t pid;
     unsigned starts;
+    unsigned renewals;     /* Starts that were no fault. */
+    struct event *renewal; /* Ends a gateway that was told to go. */
+    LIST_HEAD(, asking) askings;
+    json_t *approved; /* Has a key for each target of network.ask that has had a yes. */
     size_t lookups;
     void (*closed)(void *);
     void *closed_data;
@@ -23,6 +28,8 @@ struct gateway_host {
 int gateway_host_add(struct gateway_host *host, json_t *listener, int fd);
 /* Passes on an entry that has been added to the brief's network.allow. */
 void gateway_host_allow(struct gateway_host *host, json_t *rule);
+/* Ends the gateway, with its connections and every secret that it holds. The next client starts a new one. */
+void gateway_host_renew(struct gateway_host *host);
 /* Lets the gateway record what it still has to, then calls `done`. */
 void gateway_host_close(struct gateway_host *host, void (*done)(void *), void *data);
 /* Ends a gateway that is still there, and releases everything. */
@@ -30,3 +37,8 @@ void gateway_host_clear(struct gateway_host *host);
 
 /* Answers one message from the gateway. */
 void gateway_answer(struct gateway_host *host, json_t *message);
+void gateway_ask(struct gateway_host *host, json_t *request);
+/* With no request, it withdraws them all. */
+void gateway_withdraw(struct gateway_host *host, json_t *request);
+/* Whether a rule allows the target, and a person has if the rule asks. */
+bool gateway_may_reach(const struct gateway_host *host, const struct endpoint *target);

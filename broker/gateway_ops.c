@@ -1,4 +1,5 @@
 /* Everything that the gateway may ask of the broker. */
+#include "broker/borrow.h"
 #include "broker/branches.h"
 #include "broker/gateway_host.h"
 #include "broker/signer.h"
@@ -66,8 +67,9 @@ static void on_looked_up(void *data)
 }
 
 /* The resolver is a way out too, so it hears only of names that the policy holds. */
-static bool may_resolve(const json_t *network, const struct endpoint *target)
+static bool may_resolve(const struct gateway_host *host, const struct endpoint *target)
 {
+    const json_t *network = json_object_get(host->broker->brief, "network");
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (json_object_get(network, "connect_to"), key, value)
@@ -81,7 +83,7 @@ static bool may_resolve(const json_t *network, const struct endpoint *target)
             text_equal(proxy.host, target->host))
             return true;
     }
-    return network_allowed_by(network, target);
+    return gateway_may_reach(host, target);
 }
 
 static void resolve(struct gateway_host *host, json_t *request)
@@ -91,8 +93,7 @@ static void resolve(struct gateway_host *host, json_t *request)
     AUTO_FREE struct lookup *lookup = xcalloc(1, sizeof(*lookup));
     *lookup = (struct lookup){.host = host, .generation = host->starts, .request = request};
     struct error error;
-    if (endpoint_parse(text, strlen(text), &lookup->target) < 0 ||
-        !may_resolve(json_object_get(host->broker->brief, "network"), &lookup->target)) {
+    if (endpoint_parse(text, strlen(text), &lookup->target) < 0 || !may_resolve(host, &lookup->target)) {
         refuse(host, request, "the policy does not allow that host");
     } else if (host->lookups >= LOOKUPS_MAX) {
         refuse(host, request, "too many names are being looked up at once");
@@ -147,7 +148,7 @@ static void certify(struct gateway_host *host, json_t *request)
     const char *text = json_text_or(request, "target", "");
     struct endpoint target;
     struct error error = {"the gateway asked for a certificate for a host that this run does not judge"};
-    bool judged = endpoint_parse(text, strlen(text), &target) == 0 && network_allowed_by(network, &target) &&
+    bool judged = endpoint_parse(text, strlen(text), &target) == 0 && gateway_may_reach(host, &target) &&
                   network_judges(network, &target);
     json_t *pem = judged ? signer_issue(json_text_or(network, "authority", ""), &target, &error) : NULL;
     if (pem) {
@@ -210,8 +211,8 @@ static void borrow(struct gateway_host *host, json_t *request)
     struct borrowing *borrowing = xcalloc(1, sizeof(*borrowing));
     *borrowing =
         (struct borrowing){.host = host, .generation = host->starts, .request = json_incref(request)};
-    lender_borrow(
-        host->broker->lender, slot_for(loan, request),
+    broker_borrow(
+        host->broker, slot_for(loan, request),
         json_pack("{ss sO}", "via", "gateway", "user", json_object_get(host->broker->brief, "user")),
         on_borrowed, borrowing);
 }
@@ -249,9 +250,16 @@ static const struct {
     const char *name;
     void (*handle)(struct gateway_host *host, json_t *request);
 } operations[] = {
-    {"resolve", resolve}, {"record", record}, {"record_writes", record_writes},
-    {"certify", certify}, {"borrow", borrow}, {"rejected", rejected},
-    {"owned", owned},     {"pushed", pushed},
+    {"resolve", resolve},
+    {"record", record},
+    {"record_writes", record_writes},
+    {"certify", certify},
+    {"borrow", borrow},
+    {"rejected", rejected},
+    {"owned", owned},
+    {"pushed", pushed},
+    {"ask", gateway_ask},
+    {"withdraw", gateway_withdraw},
 };
 
 void gateway_answer(struct gateway_host *host, json_t *message)

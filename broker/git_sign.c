@@ -123,6 +123,8 @@ void git_sign(struct client *client, const struct desk_request *request)
 
     if (!signing->command) {
         refuse(client, "signing is off; a person can turn it on with `signing` in the policy");
+    } else if (client->broker->revoked) {
+        refuse(client, "the user has revoked this run, so it signs nothing more");
     } else if (!signing->fields) {
         refuse(client, "only commits are signed here; make a tag unsigned, or sign it outside the sandbox");
     } else if (under_way >= AT_ONCE_MAX || made >= SIGNATURES_MAX) {

@@ -12,5 +12,8 @@ const struct desk_operation sandbox_operations[] = {
     {"oidc.get", cloud_oidc_get},
     {"docker.get", cloud_docker_get},
     {"kubectl.get", cloud_kubectl_get},
+    {"agent.note", agent_note},
+    {"agent.ask", agent_ask},
+    {"agent.hook", agent_hook},
     {0},
 };

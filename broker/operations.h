@@ -17,3 +17,7 @@ void cloud_azure_token(struct client *client, const struct desk_request *request
 void cloud_oidc_get(struct client *client, const struct desk_request *request);
 void cloud_docker_get(struct client *client, const struct desk_request *request);
 void cloud_kubectl_get(struct client *client, const struct desk_request *request);
+
+void agent_note(struct client *client, const struct desk_request *request);
+void agent_ask(struct client *client, const struct desk_request *request);
+void agent_hook(struct client *client, const struct desk_request *request);

@@ -41,6 +41,7 @@ static void begin_ending(struct run *run)
     run->ending = true;
     run->parts_open = 2;
     event_base_loopexit(run->broker.base, &(struct timeval){.tv_sec = BROKER_FAREWELL_S});
+    approvals_close(run->broker.approvals, "exit");
     gateway_host_close(&run->gateway, on_part_closed, run);
     lender_close(run->broker.lender, on_part_closed, run);
 }
@@ -105,6 +106,9 @@ static int start(struct run *run, struct error *error)
     broker->lender = lender_new(broker->base, broker->brief, &broker->ledger, error);
     if (!broker->lender)
         return -1;
+    broker->approvals =
+        approvals_new(broker->base, json_object_get(json_object_get(broker->brief, "policy"), "approve"),
+                      json_text_or(broker->brief, "workspace", "a standing broker"), &broker->ledger);
     control_start(broker, &run->gateway);
     return 0;
 }
@@ -140,6 +144,7 @@ int command_serve_run(UNUSED char **argv)
     control_stop();
     lender_abandon(run.broker.lender);
     gateway_host_clear(&run.gateway);
+    approvals_free(run.broker.approvals);
     ledger_renew(&run.broker.ledger);
     report(&run);
     /* A thread that still waits on an issuer or the resolver uses what the lines below would free. */

@@ -10,6 +10,7 @@
  *   network    see common/network.h
  *   loans      those of the run's loans that have a stand-in (common/policy/loans.h), each with its
  *              "index" in the brief, and with "forge": HOST if it is a forge's
+ *   confirm    the policy's approve.confirm; and `unattended`, true if nobody can be asked
  *   listeners  [{"kind": KIND, "port": N}, ...], one for each descriptor from GATEWAY_FD_LISTENERS on
  *
  * KIND is one of:
@@ -44,6 +45,11 @@
  *   rejected   {loan, write, secret}: the server answered 401, so the next `borrow` should get a new one
  *   owned      {loan, refs: [REF]} -> {owned: {REF: ID}}: see broker/branches.h
  *   pushed     {loan, updates: [{ref, old, new}]}: what the forge accepted
+ *   ask        -> {approval: ID}, with "error" for a no. {waiting: true} comes first if a person is asked.
+ * One of {what: "connect", target} {what: "push", loan, outside, refs: [{ref, old, new, change, rule, asked,
+ * subjects, complete}]} {what: "api", loan, outside, action, call, query, body, abridged, body_len,
+ * body_sha256} where `outside` is true if the rules refuse it, and false if it is only to be confirmed
+ *   withdraw   {asked: the id of an `ask`}: its client has gone
  *
  * From the broker:
  *

@@ -1,6 +1,7 @@
 #include "common/network.h"
 
 #include "common/address.h"
+#include "common/allowed.h"
 #include "common/text.h"
 
 #include <fnmatch.h>
@@ -31,6 +32,33 @@ const char *network_allowed_by(const json_t *network, const struct endpoint *tar
     bool web = target->port == PORT_HTTPS || target->port == PORT_HTTP;
     bool public = !target->is_address || is_address_of_class(target, ADDRESS_PUBLIC);
     return web && public && json_flag_at(network, "allow_any") ? NETWORK_RULE_ANY : NULL;
+}
+
+static bool entry_asks(const json_t *entry)
+{
+    return text_equal(json_text_at(entry, "rule"), NETWORK_RULE_ASK);
+}
+
+static bool is_excepted(const json_t *network, const json_t *asking, const struct endpoint *target)
+{
+    static const char *const users_own[] = {"network.allow", "--allow", ALLOWED_RULE, NULL};
+    struct endpoint asked;
+    struct endpoint allowed;
+    JSON_EACH (entry, json_object_get(network, "allow"))
+        if (text_in(json_text_at(entry, "rule"), users_own) && entry_covers(entry, target) &&
+            endpoint_pattern_parse(json_text_at(entry, "pattern"), &allowed) == 0 &&
+            endpoint_pattern_parse(json_text_at(asking, "pattern"), &asked) == 0 &&
+            endpoint_pattern_covers(&asked, &allowed) && !endpoint_pattern_covers(&allowed, &asked))
+            return true;
+    return false;
+}
+
+bool network_asks(const json_t *network, const struct endpoint *target)
+{
+    JSON_EACH (entry, json_object_get(network, "allow"))
+        if (entry_asks(entry) && entry_covers(entry, target) && !is_excepted(network, entry, target))
+            return true;
+    return false;
 }
 
 bool network_allows_name(const json_t *network, const struct endpoint *name)
@@ -76,16 +104,21 @@ bool network_judges(const json_t *network, const struct endpoint *target)
         return true;
 
     bool below_forge = secure.port == PORT_HTTPS && is_below_forge(network, target);
-    bool judged = below_forge;
+    bool read_only = false;
+    bool opened_by_yes = false;
     JSON_EACH (entry, json_object_get(network, "allow")) {
         if (!entry_covers(entry, target))
             continue;
+        bool opens = !below_forge || json_text_at(entry, "pattern")[0] != '*';
         if (json_flag_at(entry, "read_only"))
-            judged = true;
-        else if (!below_forge || json_text_at(entry, "pattern")[0] != '*')
+            read_only = true;
+        else if (entry_asks(entry))
+            opened_by_yes |= opens;
+        else if (opens)
             return false;
     }
-    return judged;
+    /* Putting a registry behind network.ask must not open it for writing. */
+    return read_only || (below_forge && !opened_by_yes);
 }
 
 bool network_allows_post(const json_t *network, const struct endpoint *target, const char *path)

@@ -21,9 +21,14 @@
 #include "common/json.h"
 
 #define NETWORK_RULE_ANY "network.allow_any"
+/* An entry of "allow" with this rule allows only what a person has said yes to. */
+#define NETWORK_RULE_ASK "network.ask"
 
 /* The name of the rule that allows `target`, or NULL. None allows a metadata or unusable address. */
 const char *network_allowed_by(const json_t *network, const struct endpoint *target);
+
+/* Whether a connection needs a yes: network.ask covers it, and the user has not allowed it more narrowly. */
+bool network_asks(const json_t *network, const struct endpoint *target);
 
 /* Whether some rule allows this name at some port. */
 bool network_allows_name(const json_t *network, const struct endpoint *name);

@@ -32,3 +32,6 @@ settings:
     merge: true   # It also holds the agent's own state, which must last.
     keep: [editorMode, hasCompletedOnboarding, lastOnboardingVersion, theme]
     mcp: mcpServers
+hooks:   # A hook that times out lets the call through, so it has all the time that an answer may take.
+  /etc/claude-code/managed-settings.d/stint.json: >-
+    {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "/run/stint/bin/stint hook", "timeout": 86400}]}]}}

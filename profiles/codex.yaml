@@ -19,3 +19,6 @@ settings:
            "profiles.*.model_reasoning_*", "profiles.*.sandbox_mode", "project_doc_*",
            "projects.*.trust_level", sandbox_mode, "sandbox_workspace_write.*", "tools.*", "tui.*", web_search]
     mcp: mcp_servers
+hooks:   # In the system's layer, where a hook needs no review.
+  /etc/codex/hooks.json: >-
+    {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "/run/stint/bin/stint hook", "timeout": 86400}]}]}}

@@ -15,3 +15,8 @@ settings:
   - path: .gemini/settings.json
     keep: [context, general, hooks, mcp, model, output, privacy, security, telemetry, tools, ui]
     mcp: mcpServers
+hooks:   # As an extension, since it takes system settings only from files that root owns.
+  .gemini/extensions/stint/gemini-extension.json: '{"name": "stint", "version": "1.0.0"}'
+  .gemini/extensions/stint/hooks/hooks.json: >-
+    {"hooks": {"BeforeTool": [{"hooks": [{"name": "stint", "type": "command", "command": "/run/stint/bin/stint hook",
+    "timeout": 86400000}]}]}}

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define EITHER "issues pull_requests"
-#define OTHERWISE NULL
 
 /* clang-format off */
 static const struct graphql_mutation mutations[] = {
@@ -31,22 +30,24 @@ static const struct graphql_mutation mutations[] = {
     {"updateIssueComment",            "id",            EITHER,          "editing a comment"},
     {"addPullRequestReviewThreadReply", "pullRequestReviewThreadId", "pull_requests", "commenting"},
     {"updatePullRequestReviewComment", "pullRequestReviewCommentId", "pull_requests", "editing a comment"},
-
-    /* Cannot be undone. These rows only give the refusal its words. */
-    {"addPullRequestReview",          NULL,            OTHERWISE,       "reviewing or approving"},
-    {"submitPullRequestReview",       NULL,            OTHERWISE,       "reviewing or approving"},
-    {"mergePullRequest",              NULL,            OTHERWISE,       "merging"},
-    {"enablePullRequestAutoMerge",    NULL,            OTHERWISE,       "merging"},
-    {"mergeBranch",                   NULL,            OTHERWISE,       "merging"},
-    {"createRef",                     NULL,            OTHERWISE,       "making, moving or deleting a ref"},
-    {"updateRef",                     NULL,            OTHERWISE,       "making, moving or deleting a ref"},
-    {"updateRefs",                    NULL,            OTHERWISE,       "making, moving or deleting a ref"},
-    {"deleteRef",                     NULL,            OTHERWISE,       "making, moving or deleting a ref"},
-    {"createCommitOnBranch",          NULL,            OTHERWISE,       "writing contents"},
-    {"createRepository",              NULL,            OTHERWISE,       "making a repository"},
 };
 
-static const struct graphql_mutation unlisted = {"", NULL, OTHERWISE, "a mutation that is not listed"};
+/* What cannot be undone, with the permission that it needs beside a yes. */
+static const struct graphql_mutation irreversible[] = {
+    {"addPullRequestReview",          "pullRequestId", "pull_requests", "reviewing or approving"},
+    {"submitPullRequestReview",       "pullRequestId", "pull_requests", "reviewing or approving"},
+    {"mergePullRequest",              "pullRequestId", "contents",      "merging"},
+    {"enablePullRequestAutoMerge",    "pullRequestId", "contents",      "merging"},
+    {"mergeBranch",                   "repositoryId",  "contents",      "merging"},
+    {"createRef",                     "repositoryId",  "contents",      "making, moving or deleting a ref"},
+    {"updateRef",                     "refId",         "contents",      "making, moving or deleting a ref"},
+    {"updateRefs",                    "repositoryId",  "contents",      "making, moving or deleting a ref"},
+    {"deleteRef",                     "refId",         "contents",      "making, moving or deleting a ref"},
+    {"createCommitOnBranch",          NULL,            "contents",      "writing contents"},
+    {"createRepository",              NULL,            "administration", "making a repository"},
+};
+
+static const struct graphql_mutation unlisted = {"", NULL, NULL, "a mutation that is not listed"};
 
 #define NAMED "id databaseId login name slug url "
 #define DISCUSSED "author:person assignees:person assignedActors:person comments:comment labels:label " \
@@ -109,12 +110,26 @@ static const struct graphql_place places[] = {
 };
 /* clang-format on */
 
+static const struct graphql_mutation *find_mutation(const struct graphql_mutation *table, size_t count,
+                                                    const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_equal(table[i].name, name))
+            return &table[i];
+    return NULL;
+}
+
+bool graphql_mutation_is_reversible(const char *name)
+{
+    return find_mutation(mutations, ARRAY_SIZE(mutations), name);
+}
+
 const struct graphql_mutation *graphql_mutation_named(const char *name)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(mutations); i++)
-        if (text_equal(mutations[i].name, name))
-            return &mutations[i];
-    return &unlisted;
+    const struct graphql_mutation *mutation = find_mutation(mutations, ARRAY_SIZE(mutations), name);
+    if (!mutation)
+        mutation = find_mutation(irreversible, ARRAY_SIZE(irreversible), name);
+    return mutation ? mutation : &unlisted;
 }
 
 const struct graphql_place *graphql_place_named(const char *name)

@@ -6,7 +6,7 @@
 struct graphql_mutation {
     const char *name;
     const char *subject; /* The key of its input that names what it changes. */
-    const char *needs;   /* Any one of these permissions; NULL where it follows `otherwise`. */
+    const char *needs;   /* Any one of these permissions; NULL if that is not known. */
     const char *what;
 };
 
@@ -21,6 +21,8 @@ struct graphql_place {
 
 /* There always is one. */
 const struct graphql_mutation *graphql_mutation_named(const char *name);
+/* Those that are not follow `otherwise`. */
+bool graphql_mutation_is_reversible(const char *name);
 
 const struct graphql_place *graphql_place_named(const char *name);
 /* Where a field with fields of its own leads, or NULL if it is not listed. */

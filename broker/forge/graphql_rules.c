@@ -18,6 +18,7 @@ struct judge {
     json_t *loans;
     const json_t *nodes;
     struct graphql_verdict *verdict;
+    bool alone; /* The document has one operation. */
 };
 
 #define refuse_by(judge, name, ...)                                                                          \
@@ -129,27 +130,47 @@ static int refuse_untied(const struct judge *judge, const char *name)
         name);
 }
 
-static int judge_mutation(const struct judge *judge, const json_t *field)
+static int judge_terms(const struct judge *judge, const json_t *field)
 {
     const char *name = json_text_at(field, "name");
     const struct graphql_mutation *mutation = graphql_mutation_named(name);
     const json_t *token = judge->verdict->loan;
     const json_t *loan = json_object_get(field, "loan");
     bool wide = json_flag_at(token, "wide");
-    if (!mutation->needs)
-        return refuse_by(judge, "api.otherwise",
-                         "%s (%.64s) is not done from here (%s). Say in a pull request or a comment what is "
-                         "needed, or ask the user",
-                         mutation->what, name, otherwise_words(token));
     if (wide && (!loan || !names_only_tied(judge, loan, "", json_object_get(field, "arguments"))))
         return refuse_untied(judge, name);
     if (wide && !head_is_within(judge->loans, json_object_get(argument(field, "input"), "headRefName")))
         return refuse_by(judge, "forge.other-repository", FOREIGN_HEAD);
-    if (!loan_has_any(loan ? loan : token, mutation->needs, "write"))
+    if (mutation->needs && !loan_has_any(loan ? loan : token, mutation->needs, "write"))
         return refuse_by(judge, "grant.permissions",
                          "%s needs \"%.*s: write\", which the user can add to the grant", mutation->what,
                          (int)strcspn(mutation->needs, " "), mutation->needs);
     return wide ? check_paths(judge, loan, graphql_place_named("result"), field) : 0;
+}
+
+static int judge_mutation(const struct judge *judge, const json_t *field)
+{
+    const char *name = json_text_at(field, "name");
+    if (graphql_mutation_is_reversible(name))
+        return judge_terms(judge, field);
+    const struct graphql_mutation *mutation = graphql_mutation_named(name);
+    struct graphql_verdict *verdict = judge->verdict;
+    bool asks = loan_asks(verdict->loan);
+    AUTO_FREE char *lack = !asks          ? NULL
+                           : judge->alone ? otherwise_lack(verdict->loan, mutation->needs)
+                                          : xstrdup("only a document with one operation is asked about");
+    if (asks && !lack && judge_terms(judge, field) == 0) {
+        verdict->outside = true;
+        verdict->what = mutation->what;
+        verdict->needs = mutation->needs;
+        error_set(&verdict->why, "%s (%.64s) is not done from here", mutation->what, name);
+        return 0;
+    }
+    AUTO_FREE char *words = otherwise_words(verdict->loan, lack || !asks ? lack : verdict->why.text);
+    return refuse_by(judge, "api.otherwise",
+                     "%s (%.64s) is not done from here (%s). Say in a pull request or a comment what is "
+                     "needed, or ask the user",
+                     mutation->what, name, words);
 }
 
 static int judge_query(const struct judge *judge, const json_t *field)
@@ -254,7 +275,7 @@ static json_t *parse_request(const json_t *request, struct graphql_verdict *verd
 static void describe(const json_t *operation, struct graphql_verdict *verdict)
 {
     verdict->writes = text_equal(json_text_at(operation, "kind"), "mutation");
-    verdict->rule = verdict->writes ? "api.reversible" : "api.read";
+    verdict->rule = verdict->outside ? "api.otherwise" : verdict->writes ? "api.reversible" : "api.read";
     verdict->fields = json_incref(json_object_get(operation, "fields"));
     verdict->names = json_array();
     const char *key = NULL;
@@ -266,9 +287,38 @@ static void describe(const json_t *operation, struct graphql_verdict *verdict)
     }
 }
 
+/* An id says nothing to a person, so a target goes by its repository and number where those are known. */
+static void describe_mutations(const struct judge *judge)
+{
+    struct graphql_verdict *verdict = judge->verdict;
+    AUTO_BUF struct buf call = BUF(64 * KIB);
+    verdict->arguments = json_array();
+    const char *key = NULL;
+    json_t *field = NULL;
+    json_object_foreach (verdict->fields, key, field) {
+        const struct graphql_mutation *mutation = graphql_mutation_named(json_text_at(field, "name"));
+        const json_t *id =
+            mutation->subject ? json_object_get(argument(field, "input"), mutation->subject) : NULL;
+        const json_t *tie = tie_of(judge, id);
+        buf_printf(&call, "%s%.64s", call.len ? ", " : "", json_text_at(field, "name"));
+        if (json_number_at(tie, "number") || text_equal(json_text_at(tie, "place"), "repository"))
+            buf_printf(&call, " on %s", json_text_at(json_object_get(tie, "loan"), "repo"));
+        else if (json_is_string(id))
+            buf_printf(&call, " on the id %.128s",
+                       text_made_of(json_string_value(id), TEXT_ALNUM "_-=+/") ? json_string_value(id)
+                                                                               : "in its body");
+        if (json_number_at(tie, "number"))
+            buf_printf(&call, "#%lld", (long long)json_number_at(tie, "number"));
+        json_array_append(verdict->arguments, json_object_get(field, "arguments"));
+        verdict->what = verdict->what ? verdict->what : mutation->what;
+    }
+    verdict->what = verdict->what ? verdict->what : "a mutation";
+    verdict->call = json_printable(buf_text(&call));
+}
+
 int graphql_judge(const json_t *request, json_t *loans, const json_t *nodes, struct graphql_verdict *verdict)
 {
-    struct judge judge = {loans, nodes, verdict};
+    struct judge judge = {loans, nodes, verdict, false};
     json_auto_t *document = parse_request(request, verdict);
     const json_t *chosen =
         document ? chosen_operation(document, json_text_at(request, "operationName"), &verdict->why) : NULL;
@@ -277,10 +327,13 @@ int graphql_judge(const json_t *request, json_t *loans, const json_t *nodes, str
                          verdict->why.text);
     if (!verdict->loan)
         verdict->loan = json_array_get(loans, 0);
+    judge.alone = json_array_size(json_object_get(document, "operations")) == 1;
     JSON_EACH (operation, json_object_get(document, "operations"))
         if (judge_operation(&judge, operation) < 0)
             return -1;
     describe(chosen, verdict);
+    if (verdict->writes)
+        describe_mutations(&judge);
     return 0;
 }
 
@@ -289,16 +342,31 @@ void graphql_verdict_clear(struct graphql_verdict *verdict)
     json_decref(verdict->body);
     json_decref(verdict->fields);
     json_decref(verdict->names);
+    json_decref(verdict->call);
+    json_decref(verdict->arguments);
 }
 
-static void tie(json_t *nodes, const json_t *id, json_t *loan, const struct graphql_place *place)
+static json_t *number_in(const json_t *field, const json_t *value)
+{
+    const json_t *asked = json_object_get(json_object_get(field, "fields"), "number");
+    json_t *number = json_object_get(value, "number");
+    return text_equal(json_text_at(asked, "name"), "number") && !json_flag_at(asked, "mixed") &&
+                   json_is_integer(number)
+               ? number
+               : NULL;
+}
+
+static void tie(json_t *nodes, const json_t *id, json_t *loan, const struct graphql_place *place,
+                json_t *number)
 {
     if (!json_is_string(id) || json_string_length(id) > ID_MAX ||
         strlen(json_string_value(id)) != json_string_length(id))
         return;
+    json_t *known = json_object_get(json_object_get(nodes, json_string_value(id)), "number");
+    json_t *fresh =
+        json_pack("{sO ss sO*}", "loan", loan, "place", place->name, "number", number ? number : known);
     json_object_del(nodes, json_string_value(id));
-    json_object_set_new(nodes, json_string_value(id),
-                        json_pack("{sO ss}", "loan", loan, "place", place->name));
+    json_object_set_new(nodes, json_string_value(id), fresh);
     if (json_object_size(nodes) > GRAPHQL_NODES_MAX)
         json_object_del(nodes, json_object_iter_key(json_object_iter(nodes)));
 }
@@ -319,7 +387,7 @@ static void learn_below(json_t *nodes, json_t *loan, const struct graphql_place 
         if (json_object_get(inner, "fields"))
             learn_below(nodes, loan, graphql_place_after(place, name), inner, member);
         else if (place->own && text_equal(name, "id") && !json_flag_at(inner, "mixed"))
-            tie(nodes, member, loan, place);
+            tie(nodes, member, loan, place, number_in(field, value));
     }
 }
 

@@ -180,7 +180,25 @@ static json_t *parents_of(const struct object *commit)
     return parents;
 }
 
-json_t *pack_commits(struct bytes pack, bool sha256, bool *cut_short)
+static json_t *commit_parents(const struct object *object)
+{
+    return object->type == COMMIT ? parents_of(object) : NULL;
+}
+
+static json_t *outline_of(const struct object *object)
+{
+    struct bytes text = {object->data, object->len};
+    char id[sizeof(object->id)];
+    const char *blank = memmem(object->data, object->len, "\n\n", 2);
+    AUTO_FREE char *start = xstrndup(blank ? blank + strspn(blank, "\n") : "", PACK_SUBJECT_MAX);
+    bool tags = object->type == TAG && take_id_line(&text, "object ", strlen(object->id), id);
+    return json_pack("{so so}", "subject", json_bytes(start), "parents",
+                     tags ? json_pack("[s]", id) : parents_of(object));
+}
+
+/* {ID: VALUE}, for each object that `describe` gives a value. */
+static json_t *read_objects(struct bytes pack, bool sha256, json_t *(*describe)(const struct object *),
+                            bool *cut_short)
 {
     json_t *commits = json_object();
     struct reader reader = {.rest = pack, .hash = sha256 ? EVP_sha256() : EVP_sha1()};
@@ -195,13 +213,23 @@ json_t *pack_commits(struct bytes pack, bool sha256, bool *cut_short)
         object->offset = pack.len - reader.rest.len;
         if (take_object(&reader, object) < 0)
             break;
-        if (object->type == COMMIT)
-            json_object_set_new(commits, object->id, parents_of(object));
+        json_object_set_new(commits, object->id, describe(object));
     }
     for (size_t i = 0; i <= reader.count; i++)
         free(objects[i].data);
     *cut_short = reader.ran_out;
     return commits;
+}
+
+json_t *pack_commits(struct bytes pack, bool sha256, bool *cut_short)
+{
+    return read_objects(pack, sha256, commit_parents, cut_short);
+}
+
+json_t *pack_outline(struct bytes pack, bool sha256)
+{
+    bool cut_short = false;
+    return read_objects(pack, sha256, outline_of, &cut_short);
 }
 
 json_t *pack_frontier(const json_t *commits, const json_t *shallow, const char *old, const char *new)

@@ -10,9 +10,14 @@
 #define PACK_COMMIT_MAX MIB
 #define PACK_COMMITS_TOTAL_MAX (6 * MIB)
 #define PACK_COMMITS_MAX 16384
+#define PACK_SUBJECT_MAX 160
 
 /* {ID: [PARENT, ...]}. `cut_short` says that more of the pack could add to it. */
 json_t *pack_commits(struct bytes pack, bool sha256, bool *cut_short);
+
+/* {ID: {subject, parents}}, of commits and of tags. A tag's parent is what it points at. Subjects are raw
+ * bytes. */
+json_t *pack_outline(struct bytes pack, bool sha256);
 
 /*
  * Walks down from `new`, but not below a key of `shallow`. Returns NULL if it reaches `old`. Otherwise, the

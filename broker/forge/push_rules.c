@@ -46,22 +46,26 @@ bool push_ref_is_open(const json_t *loan, const char *head, const char *ref)
     return !text_matches_any(name, kept_branches);
 }
 
-const char *otherwise_words(const json_t *loan)
+bool loan_asks(const json_t *loan)
 {
-    return text_equal(json_text_at(loan, "otherwise"), "ask")
-               ? "otherwise: ask, and there is nobody to ask in this release"
-               : "otherwise: deny";
+    return text_equal(json_text_at(loan, "otherwise"), "ask");
 }
 
-static void refuse_command(const json_t *loan, json_t *command, const char *rule, const char *cause,
+char *otherwise_words(const json_t *loan, const char *why)
+{
+    return xasprintf("otherwise: %s%s%s", loan_asks(loan) ? "ask" : "deny", why ? ", but " : "",
+                     why ? why : "");
+}
+
+static void refuse_command(const char *otherwise, json_t *command, const char *rule, const char *cause,
                            const char *instead)
 {
     json_object_set_new(command, "rule", json_string(rule));
     json_object_set_new(command, "refusal",
-                        json_sprintf("%s (rule %s; %s). %s", cause, rule, otherwise_words(loan), instead));
+                        json_sprintf("%s (rule %s; %s). %s", cause, rule, otherwise, instead));
 }
 
-static void refuse_closed(const json_t *loan, const char *head, json_t *command)
+static void refuse_closed(const json_t *loan, const char *head, const char *otherwise, json_t *command)
 {
     static const char instead[] = "Push to a new branch and open a pull request, or ask the user to push";
     const char *ref = json_text_at(command, "ref");
@@ -70,15 +74,16 @@ static void refuse_closed(const json_t *loan, const char *head, json_t *command)
         buf_printf(&listed, "%s%s", listed.len ? " or " : "Push to ", json_string_value(pattern));
 
     if (list_for(loan, ref))
-        refuse_command(loan, command, "push.listed", "the grant's push list does not have this ref",
+        refuse_command(otherwise, command, "push.listed", "the grant's push list does not have this ref",
                        listed.len ? listed.data : "Ask the user to push");
     else if (!text_after(ref, BRANCHES))
-        refuse_command(loan, command, "push.branches-only", "tags and other refs are not pushed from here",
+        refuse_command(otherwise, command, "push.branches-only",
+                       "tags and other refs are not pushed from here",
                        "Push branches alone, and ask the user to push this");
     else if (is_default(head, ref))
-        refuse_command(loan, command, "push.default-branch", "this is the default branch", instead);
+        refuse_command(otherwise, command, "push.default-branch", "this is the default branch", instead);
     else
-        refuse_command(loan, command, "push.release-branch",
+        refuse_command(otherwise, command, "push.release-branch",
                        "this name is kept for releases, or is ambiguous", instead);
 }
 
@@ -92,25 +97,26 @@ static const char *change_of(const json_t *command)
     return branch && json_flag_at(command, "fast_forward") ? "fast-forward" : "force";
 }
 
-void push_judge(const json_t *loan, const char *head, const char *last, json_t *command)
+void push_judge(const json_t *loan, const char *head, const char *last, const char *otherwise,
+                json_t *command)
 {
     const char *change = change_of(command);
     bool deletes = text_equal(change, "delete");
     json_object_set_new(command, "change", json_string(change));
     if (!push_ref_is_open(loan, head, json_text_at(command, "ref")))
-        refuse_closed(loan, head, command);
+        refuse_closed(loan, head, otherwise, command);
     else if (!deletes && !text_equal(change, "force"))
         json_object_set_new(command, "rule",
                             json_string(json_object_get(loan, "push") ? "push.listed" : "push.branch"));
     else if (text_equal(last, json_text_at(command, "old")))
         json_object_set_new(command, "rule", json_string("push.own-branch"));
     else if (deletes)
-        refuse_command(loan, command, "push.delete",
+        refuse_command(otherwise, command, "push.delete",
                        "this workspace did not create this ref, or someone else has pushed to it",
                        "Ask the user to delete it");
     else
         refuse_command(
-            loan, command, "push.force",
+            otherwise, command, "push.force",
             "this is not proved a fast-forward, and the ref holds work from outside this workspace",
             "Fetch and merge, or push to a new branch");
 }

@@ -8,9 +8,13 @@ bool push_ref_is_open(const json_t *loan, const char *head, const char *ref);
 
 /*
  * Sets a command's "change" and "rule", and its "refusal" if it may not pass. Its "fast_forward" says whether
- * that was proved. `last` is the id that the workspace last pushed, if the ref is its own.
+ * that was proved. `last` is the id that the workspace last pushed, if the ref is its own. `otherwise` is
+ * from otherwise_words.
  */
-void push_judge(const json_t *loan, const char *head, const char *last, json_t *command);
+void push_judge(const json_t *loan, const char *head, const char *last, const char *otherwise,
+                json_t *command);
 
-/* How a refusal ends that falls under the grant's `otherwise`. */
-const char *otherwise_words(const json_t *loan);
+/* Whether the grant has a person asked about what lies outside the rules. */
+bool loan_asks(const json_t *loan);
+/* What a refusal says of the grant's `otherwise`. `why` is the reason that asking did not help, or NULL. */
+char *otherwise_words(const json_t *loan, const char *why);

@@ -54,17 +54,23 @@ static const struct rest_rule rules[] = {
     {"POST",        "/issues/#/{comments,reactions}",                    EITHER,          "commenting"},
     {"POST",        "/{issues,pulls}/comments/#/reactions",              EITHER,          "commenting"},
     {"PATCH",       "/issues/comments/#",                                EITHER,          "editing a comment"},
+};
 
-    /* Cannot be undone. These rows only give the refusal its words. */
-    {WRITE, "/pulls/#/reviews/**",                                       OTHERWISE,       "reviewing or approving"},
-    {WRITE, "/pulls/#/{merge,merge-async,update-branch}",                OTHERWISE,       "merging"},
-    {WRITE, "/{merges,merge-upstream}",                                  OTHERWISE,       "merging"},
-    {WRITE, "/git/refs/**",                                              OTHERWISE,       "making, moving or deleting a ref"},
-    {WRITE, "/{contents,git}/**",                                        OTHERWISE,       "writing contents"},
-    {WRITE, "/releases/**",                                              OTHERWISE,       "changing releases"},
-    {WRITE, "/{actions,dispatches,deployments}/**",                      OTHERWISE,       "starting or changing workflows"},
-    {WRITE, "",                                                          OTHERWISE,       "changing settings"},
-    {WRITE, "/{branches,collaborators,hooks,keys,rulesets,transfer}/**", OTHERWISE,       "changing settings"},
+/* What cannot be undone, with the permission that it needs beside a yes. */
+static const struct rest_rule irreversible[] = {
+    {WRITE, "/pulls/#/reviews/**",                                       "pull_requests", "reviewing or approving"},
+    {WRITE, "/pulls/#/{merge,merge-async,update-branch}",                "contents",      "merging"},
+    {WRITE, "/{merges,merge-upstream}",                                  "contents",      "merging"},
+    {WRITE, "/git/refs/**",                                              "contents",      "making, moving or deleting a ref"},
+    {WRITE, "/{contents,git}/**",                                        "contents",      "writing contents"},
+    {WRITE, "/releases/**",                                              "contents",      "changing releases"},
+    {WRITE, "/statuses/+",                                               "statuses",      "setting a status"},
+    {WRITE, "/actions/{artifacts,jobs,runs,workflows}/**",               "actions",       "starting or changing workflows"},
+    {WRITE, "/dispatches",                                               "contents",      "starting or changing workflows"},
+    {WRITE, "/deployments/**",                                           "deployments",   "starting or changing workflows"},
+    {WRITE, "",                                                          "administration", "changing settings"},
+    {WRITE, "/{branches,collaborators,keys,rulesets,transfer}/**",       "administration", "changing settings"},
+    {WRITE, "/{actions,hooks}/**",                                       NULL,            "changing settings"},
 };
 /* clang-format on */
 
@@ -135,6 +141,11 @@ const struct rest_rule *rest_rule_for(const char *method, const char *path)
     return rest_rule_among(rules, ARRAY_SIZE(rules), method, path);
 }
 
+const struct rest_rule *rest_irreversible_for(const char *method, const char *path)
+{
+    return rest_rule_among(irreversible, ARRAY_SIZE(irreversible), method, path);
+}
+
 bool rest_field_is_listed(const char *name)
 {
     return text_in(name, fields);
@@ -161,4 +172,15 @@ bool loan_has_any(const json_t *loan, const char *needs, const char *level)
         if (text_equal(name, "metadata") || loan_permits(loan, name, level))
             return true;
     return false;
+}
+
+char *otherwise_lack(const json_t *loan, const char *needs)
+{
+    if (needs)
+        return loan_has_any(loan, needs, "write")
+                   ? NULL
+                   : xasprintf("it needs \"%.*s: write\" even with a yes", (int)strcspn(needs, " "), needs);
+    if (json_flag_at(loan, "wide"))
+        return xstrdup("with a personal token only listed calls are asked about");
+    return loan_writes(loan) ? NULL : xstrdup("this grant only reads");
 }

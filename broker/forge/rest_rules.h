@@ -12,6 +12,8 @@ struct rest_rule {
 
 /* The first row that fits. There always is one. */
 const struct rest_rule *rest_rule_for(const char *method, const char *path);
+/* The same among the writes that follow `otherwise`. There, `needs` is NULL where it is not known. */
+const struct rest_rule *rest_irreversible_for(const char *method, const char *path);
 /* The same in another forge's table. */
 const struct rest_rule *rest_rule_among(const struct rest_rule *table, size_t count, const char *method,
                                         const char *path);
@@ -27,3 +29,8 @@ bool head_is_within(json_t *loans, const json_t *head);
 
 /* Whether the loan has one of the permissions in a blank-separated list, at `level`. */
 bool loan_has_any(const json_t *loan, const char *needs, const char *level);
+/*
+ * A yes does not widen a grant. This says why a write that `needs` these is not worth asking about, or gives
+ * NULL. Where that is not known, only a token that the forge itself holds to the grant will do.
+ */
+char *otherwise_lack(const json_t *loan, const char *needs);

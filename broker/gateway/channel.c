@@ -4,6 +4,7 @@
 #include "common/channel.h"
 #include "common/error.h"
 #include "common/io.h"
+#include "common/text.h"
 
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -12,6 +13,7 @@
 struct asked {
     TAILQ_ENTRY(asked) link;
     int64_t id;
+    bool is_question;
     channel_message_fn *on_reply;
     void *context;
 };
@@ -48,8 +50,10 @@ static void dispatch(struct channel *channel, const json_t *message)
     struct asked *asked = TAILQ_FIRST(&channel->unanswered);
     while (asked && asked->id != json_number_at(message, "id"))
         asked = TAILQ_NEXT(asked, link);
-    if (asked)
+    if (asked && !json_flag_at(message, "waiting"))
         answer(channel, asked, message);
+    else if (asked && asked->on_reply)
+        asked->on_reply(asked->context, message);
 }
 
 static void on_input(struct bufferevent *conn, void *channel)
@@ -97,6 +101,7 @@ void channel_ask(struct channel *channel, json_t *request, channel_message_fn *o
 {
     struct asked *asked = xcalloc(1, sizeof(*asked));
     *asked = (struct asked){.id = ++channel->last_id, .on_reply = on_reply, .context = context};
+    asked->is_question = text_equal(json_text_at(request, "op"), "ask");
     TAILQ_INSERT_TAIL(&channel->unanswered, asked, link);
     json_object_set_new(request, "id", json_integer(asked->id));
     channel_send(channel, request);
@@ -105,9 +110,13 @@ void channel_ask(struct channel *channel, json_t *request, channel_message_fn *o
 void channel_forget(struct channel *channel, const void *context)
 {
     struct asked *asked = NULL;
-    TAILQ_FOREACH (asked, &channel->unanswered, link)
-        if (asked->context == context)
-            asked->on_reply = NULL;
+    TAILQ_FOREACH (asked, &channel->unanswered, link) {
+        if (asked->context != context || !asked->on_reply)
+            continue;
+        asked->on_reply = NULL;
+        if (asked->is_question)
+            channel_send(channel, json_pack("{ss sI}", "op", "withdraw", "asked", (json_int_t)asked->id));
+    }
 }
 
 void channel_reply(struct channel *channel, const json_t *request, const char *error)

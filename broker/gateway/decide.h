@@ -6,8 +6,13 @@
 /* Exactly one of the two is given, and it lasts for the call. A refusal has been recorded. */
 typedef void decided_fn(void *context, const struct route *route, const struct refusal *refusal);
 
+enum decision_scope {
+    DECIDE_ALL,
+    DECIDE_BY_RULES, /* For a stream whose requests are each decided again: nobody is asked yet. */
+};
+
 /* The answer always comes later, so no caller can depend on how long it takes. It ends the decision. */
-struct decision *decide(struct gateway *gateway, const struct endpoint *target, decided_fn *done,
-                        void *context);
+struct decision *decide(struct gateway *gateway, const struct endpoint *target, enum decision_scope scope,
+                        decided_fn *done, void *context);
 /* Accepts NULL, and leaves NULL behind. */
 void decision_cancel(struct decision **decision);

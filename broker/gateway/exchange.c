@@ -1,7 +1,7 @@
 #include "broker/gateway/exchange.h"
 
+#include "broker/gateway/ask_push.h"
 #include "broker/gateway/channel.h"
-#include "broker/gateway/errand.h"
 #include "broker/gateway/exchange_reply.h"
 #include "broker/gateway/record.h"
 #include "broker/gateway/remote_rules.h"
@@ -24,6 +24,8 @@ static void reset(struct exchange *exchange)
     url_clear(&exchange->url);
     push_clear(&exchange->push);
     json_decref(exchange->notes);
+    json_decref(exchange->call);
+    json_decref(exchange->approval);
     buf_clear(&exchange->secret);
     buf_clear(&exchange->username);
     exchange->gateway->held -= exchange->held + exchange->held_of_reply;
@@ -52,6 +54,10 @@ void exchange_fail(struct exchange *exchange, enum http_status status, const cha
     const char *owner = status == HTTP_STATUS_FORBIDDEN ? exchange->gateway->owner : NULL;
     json_auto_t *text =
         json_sprintf("stint: %s%s%s", shown, owner ? " The policy's owner: " : "", owner ? owner : "");
+    if (exchange->prefaced) {
+        push_break_off(exchange, json_string_value(text));
+        return;
+    }
     /* gh and git-lfs show "message", and npm shows "error". */
     json_auto_t *document = json_pack("{sO sO}", "message", text, "error", text);
     AUTO_BUF struct buf body = BUF(MIB);
@@ -70,7 +76,10 @@ void exchange_deny(struct exchange *exchange, const char *rule, const char *form
     va_start(args, format);
     AUTO_FREE char *reason = xvasprintf(format, args);
     va_end(args);
-    request_deny(exchange->gateway, &exchange->route.target, exchange->request, exchange->loan, rule, reason);
+    request_deny(exchange->gateway, &exchange->route.target, exchange->request,
+                 json_pack("{sO* sO*}", "repo", json_object_get(exchange->loan, "repo"), "approval",
+                           exchange->approval),
+                 rule, reason);
     exchange_fail(exchange, HTTP_STATUS_FORBIDDEN, "refused by rule %s: %s.", rule, reason);
 }
 
@@ -179,6 +188,22 @@ void exchange_sign(const struct exchange *exchange, struct http_head *request, c
     (void)http_head_set(request, header ? header : "Authorization", buf_text(&value));
 }
 
+void exchange_get_from_api(struct exchange *exchange, char *target, errand_fn *done)
+{
+    const char *host = json_text_at(exchange->site, "api_host");
+    struct endpoint api = exchange->route.target;
+    (void)endpoint_parse(host, strlen(host), &api);
+    struct http_head request = {.method = HTTP_GET, .target = target};
+    (void)http_head_set(&request, "Accept", "application/json");
+    exchange_sign(exchange, &request, "Authorization", "Bearer ");
+    exchange->errand = errand_start(exchange->gateway, &api, &request, &BUF(0), done, exchange);
+}
+
+void exchange_note_approval(struct exchange *exchange, const json_t *reply)
+{
+    exchange->approval = json_incref(json_object_get(reply, "approval"));
+}
+
 static void on_dialled(void *context, struct bufferevent *server, const struct refusal *refusal)
 {
     struct exchange *exchange = context;
@@ -245,6 +270,7 @@ void exchange_pass(struct exchange *exchange, const char *rule, json_t *fields)
                                              on_forge ? json_object_get(exchange->loan, "repo") : NULL,
                                              "rule", rule, "decision", "allow"));
     json_object_update_new(record, fields);
+    json_object_set(record, "approval", exchange->approval);
     if (exchange->writes) {
         exchange_pass_recorded(exchange, "api", json_pack("[o]", record));
         return;

@@ -6,6 +6,7 @@
 
 #include "broker/forge/advert.h"
 #include "broker/forge/push.h"
+#include "broker/gateway/errand.h"
 #include "broker/gateway/relay.h"
 #include "broker/gateway/route.h"
 #include "broker/gateway/screen.h"
@@ -47,6 +48,12 @@ struct exchange {
     struct advert advert;
     struct errand *errand;
 
+    /* Where a person is asked. */
+    json_t *call;
+    void (*answered)(struct exchange *exchange, const char *why);
+    json_t *approval; /* The id of the record that decided. */
+    bool prefaced;    /* git has been told to wait, so the reply has begun. */
+
     /* While waiting. */
     exchange_step *next, *after_json;
     struct secure_dial *dial;
@@ -76,6 +83,11 @@ void exchange_borrow(struct exchange *exchange, exchange_step *next);
 void exchange_sign(const struct exchange *exchange, struct http_head *request, const char *header,
                    const char *prefix);
 
+/* After that: starts an errand that reads `target`, which this takes, from the forge's API. */
+void exchange_get_from_api(struct exchange *exchange, char *target, errand_fn *done);
+
+/* Has the records that follow name the approval in the broker's reply. */
+void exchange_note_approval(struct exchange *exchange, const json_t *reply);
 /* Records the decision, with more `fields` (taken; may be NULL), and sends the request on. */
 void exchange_pass(struct exchange *exchange, const char *rule, json_t *fields);
 /* Sends it on once these records are in the log. Takes the list. */

@@ -18,6 +18,8 @@ struct gateway {
     struct event_base *events;
     json_t *network; /* Only ever added to, so a rule's name stays valid. */
     const char *owner;
+    const json_t *confirm; /* See common/channel.h. */
+    bool unattended;
     struct patience patience;
     size_t clients;
     size_t clients_max;

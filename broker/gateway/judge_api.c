@@ -1,11 +1,13 @@
 /* A forge's API, by the tables in broker/forge. */
 #include "broker/forge/graphql_rules.h"
-#include "broker/forge/push_rules.h"
 #include "broker/forge/rest_rules.h"
+#include "broker/gateway/ask_call.h"
 #include "broker/gateway/judges.h"
 #include "common/text.h"
 
 #include <string.h>
+
+#define INSTEAD "Say in a pull request or a comment what is needed, or ask the user"
 
 static json_t *loans_here(const struct exchange *exchange)
 {
@@ -39,7 +41,18 @@ static void pass_write(struct exchange *exchange)
 {
     /* GitHub reads JSON whatever the type says, but a form could name another method. */
     (void)http_head_set(exchange->request, "Content-Type", "application/json");
-    exchange_pass(exchange, "api.reversible", json_pack("{ss}", "what", exchange->what));
+    pass_write_confirmed(
+        exchange, &(struct api_call){"api.reversible", .fields = json_pack("{ss}", "what", exchange->what)});
+}
+
+static void judge_unruled_call(struct exchange *exchange, const char *rest)
+{
+    const struct rest_rule *rule = rest_irreversible_for(http_method_str(exchange->request->method), rest);
+    if (exchange->writes)
+        exchange->what = rule->what;
+    (void)http_head_set(exchange->request, "Content-Type", "application/json");
+    judge_otherwise(exchange, &(struct api_call){"api.otherwise", json_pack("{ss}", "what", exchange->what),
+                                                 .instead = INSTEAD, .needs = rule->needs});
 }
 
 static void judge_fields(struct exchange *exchange)
@@ -98,11 +111,7 @@ void judge_rest(struct exchange *exchange, const char *rest)
     else if (bound && names_a_fork(rest))
         exchange_deny(exchange, "forge.other-repository", "a personal token does not compare with a fork");
     else if (bound && !rule->needs)
-        exchange_deny(
-            exchange, "api.otherwise",
-            "%s is not done from here (%s). Say in a pull request or a comment what is needed, or ask "
-            "the user",
-            rule->what, otherwise_words(exchange->loan));
+        judge_unruled_call(exchange, rest);
     else if (bound && !loan_has_any(exchange->loan, rule->needs, level))
         exchange_deny(exchange, "grant.permissions",
                       "%s needs \"%.*s: %s\", which the user can add to the grant", rule->what,
@@ -147,7 +156,20 @@ static void judge_document(struct exchange *exchange)
     exchange->notes = json_incref(verdict.fields);
     exchange->writes = verdict.writes;
     exchange->learn = learn_nodes;
-    exchange_pass(exchange, verdict.rule, json_pack("{sO}", "fields", verdict.names));
+    exchange->what = verdict.what;
+    struct api_call call = {verdict.rule,
+                            json_pack("{sO}", "fields", verdict.names),
+                            json_string_value(verdict.call),
+                            verdict.arguments,
+                            verdict.why.text,
+                            INSTEAD,
+                            verdict.needs};
+    if (verdict.outside)
+        judge_otherwise(exchange, &call);
+    else if (verdict.writes && !loan_is_unruled(exchange->loan))
+        pass_write_confirmed(exchange, &call);
+    else
+        exchange_pass(exchange, call.rule, call.fields);
 }
 
 void judge_graphql(struct exchange *exchange)

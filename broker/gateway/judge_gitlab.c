@@ -1,7 +1,7 @@
 #include "broker/gateway/judge_gitlab.h"
 
-#include "broker/forge/push_rules.h"
 #include "broker/forge/rest_rules.h"
+#include "broker/gateway/ask_call.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -33,11 +33,16 @@ static const struct rest_rule rules[] = {
     {"PUT",  "/issues/#",                                          "issues",               "editing an issue"},
     {"POST", "/issues/#/notes",                                    "issues",               "commenting"},
     {"PUT",  "/issues/#/notes/#",                                  "issues",               "editing a comment"},
+};
 
-    /* Cannot be undone. These rows only give the refusal its words. */
-    {WRITE, "/merge_requests/#/{approve,merge,rebase}",            OTHERWISE,              "approving or merging"},
-    {WRITE, "/repository/**",                                      OTHERWISE,              "writing contents or refs"},
-    {WRITE, "/{jobs,pipeline,pipelines,trigger}/**",               OTHERWISE,              "starting or changing pipelines"},
+/* What cannot be undone, with the permission that it needs beside a yes. */
+static const struct rest_rule irreversible[] = {
+    {WRITE, "/merge_requests/#/approve",                           "pull_requests",        "approving or merging"},
+    {WRITE, "/merge_requests/#/{merge,rebase}",                    "contents",             "approving or merging"},
+    {WRITE, "/repository/**",                                      "contents",             "writing contents or refs"},
+    {WRITE, "/releases/**",                                        "contents",             "changing releases"},
+    {WRITE, "/{jobs,pipeline,pipelines,trigger}/**",               "actions",              "starting or changing pipelines"},
+    {WRITE, "/**",                                                 "administration",       "a call that is not listed"},
 };
 /* clang-format on */
 
@@ -87,6 +92,13 @@ char *gitlab_merge_base_target(const struct exchange *exchange, const char *one,
                      json_text_at(exchange->site, "rest"), project, one, other);
 }
 
+char *gitlab_compare_target(const struct exchange *exchange, const char *base, const char *head)
+{
+    AUTO_FREE char *project = project_path(json_text_at(exchange->loan, "repo"));
+    return xasprintf("%s%s/repository/compare?from=%s&to=%s", json_text_at(exchange->site, "rest"), project,
+                     base, head);
+}
+
 /* GitLab obeys a line such as "/merge" or "/approve" in any description or comment, and ignores CRs in it. */
 static bool has_quick_action(const json_t *text)
 {
@@ -103,31 +115,37 @@ static bool has_quick_action(const json_t *text)
     return false;
 }
 
+static void follow_otherwise(struct exchange *exchange, const char *what, const char *needs,
+                             const char *cause, const char *instead)
+{
+    exchange->what = what;
+    judge_otherwise(exchange, &(struct api_call){"api.otherwise", json_pack("{ss}", "what", what),
+                                                 .cause = cause, .instead = instead, .needs = needs});
+}
+
 static void judge_fields(struct exchange *exchange)
 {
+    bool unlisted = false;
+    bool commands = false;
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (exchange->notes, key, value) {
         bool prose = text_equal(key, "body") || text_equal(key, "description");
-        if (!text_in(key, fields) || (prose && !json_is_string(value))) {
-            exchange_deny(exchange, "api.otherwise",
-                          "the body has a field that is not set from here (%s). Send the title, the text, "
-                          "branches, labels and people only",
-                          otherwise_words(exchange->loan));
-            return;
-        }
-        if (prose && has_quick_action(value)) {
-            exchange_deny(
-                exchange, "api.otherwise",
-                "a line that starts with a slash is a command to GitLab, and could merge or approve (%s). "
-                "Put it in backticks",
-                otherwise_words(exchange->loan));
-            return;
-        }
+        unlisted |= !text_in(key, fields) || (prose && !json_is_string(value));
+        commands |= prose && has_quick_action(value);
     }
     exchange_set_json(exchange, exchange->notes);
-    (void)http_head_set(exchange->request, "Content-Type", "application/json");
-    exchange_pass(exchange, "api.reversible", NULL);
+    /* Either could merge. */
+    if (unlisted)
+        follow_otherwise(exchange, "setting a field that is not listed", "contents",
+                         "the body has a field that is not set from here",
+                         "Send the title, the text, branches, labels and people only");
+    else if (commands)
+        follow_otherwise(exchange, "giving GitLab a command in a text, such as /merge", "contents",
+                         "a line that starts with a slash is a command to GitLab, and could merge or approve",
+                         "Put it in backticks");
+    else
+        pass_write_confirmed(exchange, &(struct api_call){.rule = "api.reversible"});
 }
 
 void judge_gitlab(struct exchange *exchange, const char *rest)
@@ -136,11 +154,14 @@ void judge_gitlab(struct exchange *exchange, const char *rest)
     const char *level = exchange->writes ? "write" : "read";
     const char *method = http_method_str(exchange->request->method);
     const struct rest_rule *rule = rest_rule_among(rules, ARRAY_SIZE(rules), method, rest);
+    const struct rest_rule *other =
+        exchange->writes ? rest_rule_among(irreversible, ARRAY_SIZE(irreversible), method, rest) : rule;
+    exchange->what = rule->what;
+    if (exchange->writes)
+        (void)http_head_set(exchange->request, "Content-Type", "application/json");
     if (!rule->needs)
-        exchange_deny(exchange, "api.otherwise",
-                      "%s is not done from here (%s). Say in a merge request or a comment what is needed, or "
-                      "ask the user",
-                      rule->what, otherwise_words(exchange->loan));
+        follow_otherwise(exchange, other->what, other->needs ? other->needs : "administration", NULL,
+                         "Say in a merge request or a comment what is needed, or ask the user");
     else if (!loan_has_any(exchange->loan, rule->needs, level))
         exchange_deny(exchange, "grant.permissions",
                       "%s needs \"%.*s: %s\", which the user can add to the grant", rule->what,

@@ -2,7 +2,7 @@
  * Git LFS. A batch call says where each object goes, often to another host and with a login of its own. Those
  * exact requests then pass as the forge wrote them, so that such a host takes no upload for anybody else.
  */
-#include "broker/forge/push_rules.h"
+#include "broker/gateway/ask_call.h"
 #include "broker/gateway/judges.h"
 #include "common/text.h"
 
@@ -115,8 +115,10 @@ void judge_lfs(struct exchange *exchange, const char *rest)
         if (require_contents_write(exchange))
             exchange_pass(exchange, "lfs.upload", NULL);
     } else {
-        exchange_deny(exchange, "lfs.locks",
-                      "LFS locks are not taken or released from here (%s). Ask the user",
-                      otherwise_words(exchange->loan));
+        exchange->writes = true;
+        exchange->what = "taking or releasing an LFS lock";
+        (void)http_head_set(exchange->request, "Content-Type", "application/vnd.git-lfs+json");
+        judge_otherwise(exchange,
+                        &(struct api_call){"lfs.locks", .instead = "Ask the user", .needs = "contents"});
     }
 }

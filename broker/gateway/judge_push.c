@@ -1,8 +1,9 @@
 /* Holds a push until each command is judged: by the loan, the workspace's refs, and the commit graph. */
 #include "broker/forge/pack.h"
 #include "broker/forge/push_rules.h"
+#include "broker/gateway/ask_call.h"
+#include "broker/gateway/ask_push.h"
 #include "broker/gateway/channel.h"
-#include "broker/gateway/errand.h"
 #include "broker/gateway/judge_gitlab.h"
 #include "broker/gateway/judges.h"
 #include "broker/gateway/record.h"
@@ -13,7 +14,6 @@
 #define WINDOW_FIRST (64 * KIB)
 #define WINDOW_MAX (4 * MIB)
 #define COMPARES_MAX 16
-#define RESULT_TYPE "application/x-git-receive-pack-result"
 
 /*
  * The exchange's notes hold:
@@ -71,6 +71,7 @@ static json_t *describe(const struct exchange *exchange, json_t *command)
     static const char *const keys[] = {"ref", "old", "new", "change", "rule", NULL};
     STRV_EACH (key, keys)
         json_object_set(fields, key, json_object_get(command, key));
+    json_object_set(fields, "approval", exchange->approval);
     return fields;
 }
 
@@ -93,40 +94,61 @@ static void refuse_push(struct exchange *exchange)
     push_write_refusal(&exchange->push, &report);
     /* git shows nothing of an HTTP error here, and ends with "Everything up-to-date". */
     if (exchange->push.reports)
-        relay_answer(exchange->relay, HTTP_STATUS_OK, RESULT_TYPE, &report);
+        relay_answer(exchange->relay, HTTP_STATUS_OK, PUSH_RESULT_TYPE, &report);
     else
         exchange_fail(exchange, HTTP_STATUS_FORBIDDEN, "%s.", first);
 }
 
-static void decide_push(struct exchange *exchange)
+/* Returns whether the rules refuse any. `why` is the reason that asking did not help, or NULL. */
+static bool judge_commands(struct exchange *exchange, const char *why)
 {
     const json_t *owned = json_object_get(exchange->notes, "owned");
-    json_auto_t *records = json_array();
+    AUTO_FREE char *otherwise = otherwise_words(exchange->loan, why);
     bool refused = false;
     JSON_EACH (command, exchange->push.commands) {
         push_judge(exchange->loan, json_text_or(exchange->notes, "head", ""),
-                   json_text_at(owned, json_text_at(command, "ref")), command);
+                   json_text_at(owned, json_text_at(command, "ref")), otherwise, command);
         refused |= json_text_at(command, "refusal") != NULL;
+    }
+    return refused;
+}
+
+static void pass_push(struct exchange *exchange)
+{
+    json_t *records = json_array();
+    JSON_EACH (command, exchange->push.commands) {
         json_t *fields = describe(exchange, command);
         json_object_set_new(fields, "decision", json_string("allow"));
         json_array_append_new(records, fields);
     }
-    if (refused) {
-        refuse_push(exchange);
-        return;
-    }
     exchange->writes = true;
     exchange->learn = learn_outcome;
-    exchange_pass_recorded(exchange, "push", TAKE(records));
+    exchange_pass_recorded(exchange, "push", records);
 }
 
-static void ask_forge(struct exchange *exchange, const char *host, struct http_head *request,
-                      const struct buf *body, errand_fn *done)
+static void on_answered(struct exchange *exchange, const char *why)
 {
-    struct endpoint target = exchange->route.target;
-    if (host)
-        (void)endpoint_parse(host, strlen(host), &target);
-    exchange->errand = errand_start(exchange->gateway, &target, request, body, done, exchange);
+    if (!why) {
+        pass_push(exchange);
+        return;
+    }
+    bool outside = judge_commands(exchange, why);
+    JSON_EACH (command, outside ? NULL : exchange->push.commands)
+        json_object_update_new(
+            command, json_pack("{ss so}", "rule", "approve.confirm", "refusal",
+                               json_sprintf("each push needs a yes (rule approve.confirm), and %s", why)));
+    refuse_push(exchange);
+}
+
+static void decide_push(struct exchange *exchange)
+{
+    bool outside = judge_commands(exchange, NULL);
+    if (outside && !loan_asks(exchange->loan))
+        refuse_push(exchange);
+    else if (outside || gateway_confirms(exchange->gateway, "push"))
+        ask_push(exchange, outside, on_answered);
+    else
+        pass_push(exchange);
 }
 
 static void compare_next(struct exchange *exchange);
@@ -159,10 +181,7 @@ static char *compare_target(const struct exchange *exchange, const json_t *compa
 static void send_compare(struct exchange *exchange)
 {
     const json_t *compare = json_array_get(json_object_get(exchange->notes, "compares"), 0);
-    struct http_head request = {.method = HTTP_GET, .target = compare_target(exchange, compare)};
-    (void)http_head_set(&request, "Accept", "application/json");
-    exchange_sign(exchange, &request, "Authorization", "Bearer ");
-    ask_forge(exchange, json_text_at(exchange->site, "api_host"), &request, &BUF(0), on_compared);
+    exchange_get_from_api(exchange, compare_target(exchange, compare), on_compared);
 }
 
 static void compare_next(struct exchange *exchange)
@@ -264,7 +283,8 @@ static void ask_for_head(struct exchange *exchange)
     exchange_sign(exchange, &request, NULL, NULL);
     AUTO_BUF struct buf body = BUF(KIB);
     advert_ask_head(exchange->push.sha256, &body);
-    ask_forge(exchange, NULL, &request, &body, on_head);
+    exchange->errand =
+        errand_start(exchange->gateway, &exchange->route.target, &request, &body, on_head, exchange);
 }
 
 static void read_commands(struct exchange *exchange)
@@ -278,7 +298,7 @@ static void read_commands(struct exchange *exchange)
     else if (parsed <= 0)
         exchange_deny(exchange, "push.malformed", "this push cannot be judged: %s", error.text);
     else if (json_array_size(exchange->push.commands) == 0) /* git's probe before a large push. */
-        relay_answer(exchange->relay, HTTP_STATUS_OK, RESULT_TYPE, &BUF(0));
+        relay_answer(exchange->relay, HTTP_STATUS_OK, PUSH_RESULT_TYPE, &BUF(0));
     else if (json_object_get(exchange->loan, "push"))
         ask_what_is_owned(exchange);
     else

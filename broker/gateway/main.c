@@ -96,6 +96,8 @@ static int set_up(struct gateway *gateway, json_t *settings, struct error *error
         return fail_errno(error, "cannot set up its event loop");
     gateway->network = json_object_made(settings, "network");
     gateway->owner = json_text_at(settings, "owner");
+    gateway->confirm = json_object_get(settings, "confirm");
+    gateway->unattended = json_flag_at(settings, "unattended");
     gateway->patience = patience;
     gateway->clients_max = make_room();
     gateway->channel = channel_new(gateway->events, GATEWAY_FD_CHANNEL, on_request, gateway);

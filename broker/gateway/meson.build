@@ -8,6 +8,8 @@ gateway_lib = static_library(
   files('../../providers/roots.c'),
   files(
     'allow.c',
+    'ask_call.c',
+    'ask_push.c',
     'bridge.c',
     'channel.c',
     'client.c',

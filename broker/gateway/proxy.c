@@ -109,7 +109,7 @@ static void ask(void *context, struct relay *relay, struct http_head *request)
     else if (request->method == HTTP_CONNECT)
         stream_open(relay_release(relay), &proxy->target, STREAM_BY_CONNECT);
     else
-        proxy->decision = decide(proxy->gateway, &proxy->target, on_decided, proxy);
+        proxy->decision = decide(proxy->gateway, &proxy->target, DECIDE_ALL, on_decided, proxy);
 }
 
 static bool review(void *context, struct relay *relay, struct http_head *reply)

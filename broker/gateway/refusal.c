@@ -64,6 +64,18 @@ void deny_connection(struct gateway *gateway, const struct endpoint *target, enu
                 gateway->owner ? "\nThe policy's owner: " : "", gateway->owner ? gateway->owner : "");
 }
 
+void deny_unapproved(struct gateway *gateway, const struct endpoint *target, const json_t *reply,
+                     struct refusal *refusal)
+{
+    struct endpoint_text name = endpoint_format(target, 0);
+    const char *why = json_text_at(reply, "error");
+    record_denial(gateway->records,
+                  json_pack("{ss ss ss ss ss*}", "what", "connect", "target", name.text, "reason", why,
+                            "rule", NETWORK_RULE_ASK, "approval", json_text_at(reply, "approval")));
+    refusal_set(refusal, HTTP_STATUS_FORBIDDEN,
+                "a connection to %s needs a yes (rule " NETWORK_RULE_ASK "), and %s", name.text, why);
+}
+
 void deny_name(struct gateway *gateway, const char *name, enum denial denial)
 {
     record(gateway, "resolve", name, denial);

@@ -27,5 +27,8 @@ void refusal_set(struct refusal *refusal, enum http_status status, const char *f
 /* Records that the policy refuses a connection, and words that for the client. */
 void deny_connection(struct gateway *gateway, const struct endpoint *target, enum denial denial,
                      struct refusal *refusal);
+/* The same for one that got no yes. `reply` is the broker's. */
+void deny_unapproved(struct gateway *gateway, const struct endpoint *target, const json_t *reply,
+                     struct refusal *refusal);
 /* Records that a name, in any bytes, was not resolved. */
 void deny_name(struct gateway *gateway, const char *name, enum denial denial);

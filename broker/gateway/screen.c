@@ -100,11 +100,11 @@ json_t *request_describe(const struct endpoint *target, const struct http_head *
 }
 
 void request_deny(struct gateway *gateway, const struct endpoint *target, const struct http_head *request,
-                  const json_t *loan, const char *rule, const char *reason)
+                  json_t *more, const char *rule, const char *reason)
 {
     json_t *fields = request_describe(target, request);
-    json_object_update_new(fields,
-                           json_pack("{ss sO* ss so}", "what", "api", "repo", json_object_get(loan, "repo"),
-                                     "rule", rule, "reason", json_printable(reason)));
+    json_object_update_new(
+        fields, json_pack("{ss ss so}", "what", "api", "rule", rule, "reason", json_printable(reason)));
+    json_object_update_new(fields, more);
     record_refused_request(gateway->records, fields);
 }

@@ -21,6 +21,6 @@ void screen_fields(struct http_head *request, const json_t *more);
 bool request_is_read(const struct http_head *request);
 /* The fields of a record that say which request it was. The query is left out, since it may hold secrets. */
 json_t *request_describe(const struct endpoint *target, const struct http_head *request);
-/* Records a refusal. `loan` may be NULL. */
+/* Records a refusal. Takes `more` fields, which may be NULL. */
 void request_deny(struct gateway *gateway, const struct endpoint *target, const struct http_head *request,
-                  const json_t *loan, const char *rule, const char *reason);
+                  json_t *more, const char *rule, const char *reason);

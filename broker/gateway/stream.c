@@ -75,5 +75,6 @@ void stream_open(struct client *client, const struct endpoint *target, enum stre
 {
     struct stream *stream = xcalloc(1, sizeof(*stream));
     *stream = (struct stream){.client = client, .target = *target, .arrival = arrival};
-    (void)decide(client->gateway, target, on_decided, stream);
+    (void)decide(client->gateway, target, target->port == PORT_HTTP ? DECIDE_BY_RULES : DECIDE_ALL,
+                 on_decided, stream);
 }

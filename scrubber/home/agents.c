@@ -158,6 +158,23 @@ static int apply_variables(struct plan *plan, const json_t *profile, struct erro
     return allow_hosts(plan, profile, hosts, false, error);
 }
 
+/* Files of their own, which the agent merges with the user's settings. What the user asked to show stays. */
+static void add_hooks(struct plan *plan, const json_t *profile)
+{
+    const char *path = NULL;
+    json_t *text = NULL;
+    json_object_foreach (json_object_get(profile, "hooks"), path, text) {
+        if (path[0] != '/')
+            home_add_setting(plan, path, json_string_value(text));
+        else if (mounts_covering(&plan->mounts, path))
+            plan_notice(plan, "left out the hook of profile %s, since %s shows as it is outside",
+                        json_text_at(profile, "name"), path);
+        else
+            mounts_add_file(&plan->mounts, path, json_string_value(text), json_string_length(text),
+                            "the agent's hook");
+    }
+}
+
 int plan_agents(struct plan *plan, struct error *error)
 {
     JSON_EACH (profile, plan->profiles) {
@@ -175,6 +192,7 @@ int plan_agents(struct plan *plan, struct error *error)
         }
         JSON_EACH (entry, json_object_get(profile, "settings"))
             home_carry_settings(plan, profile, entry);
+        add_hooks(plan, profile);
     }
     return 0;
 }

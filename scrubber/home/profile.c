@@ -57,6 +57,16 @@ static const struct field settings_fields[] = {
     {0},
 };
 
+static json_t *to_hook_path(const char *text, const struct reader *reader)
+{
+    const char *in_etc = text_after(text, "/etc/");
+    json_auto_t *tidy = to_home_path(in_etc ? in_etc : text, reader);
+    return tidy && (in_etc ? strchr(in_etc, '/') != NULL : text[0] != '\0') ? json_string(text) : NULL;
+}
+
+static const struct type type_hook_path = {"a path within the home, or in a folder of /etc",
+                                           .convert = to_hook_path};
+
 static const struct field profile_fields[] = {
     {.name = "version",
      &(const struct type){"1", .choices = (const char *const[]){"1", NULL}},
@@ -78,6 +88,7 @@ static const struct field profile_fields[] = {
     {.name = "login", &type_home_path},
     {.name = "carry", LIST_OF(&type_home_path)},
     {.name = "settings", LIST_OF(&(const struct type){.fields = settings_fields})},
+    {.name = "hooks", &(const struct type){.key = &type_hook_path, .item = &type_text}},
     {0},
 };
 

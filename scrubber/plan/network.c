@@ -105,6 +105,7 @@ int plan_network(struct plan *plan, struct error *error)
     if (!added || allow_all(plan, policy_get(policy, "network", "allow"), "network.allow", error) < 0 ||
         allow_all(plan, added, ALLOWED_RULE, error) < 0 ||
         allow_all(plan, policy_get(policy, "run", "allow"), "--allow", error) < 0 ||
+        allow_all(plan, policy_get(policy, "network", "ask"), NETWORK_RULE_ASK, error) < 0 ||
         allow_repositories(plan, error) < 0)
         return -1;
     return use_proxy(plan, "https", error) < 0 ? -1 : use_proxy(plan, "http", error);

@@ -1,0 +1,165 @@
+#include "broker/gateway_question.h"
+
+#include "broker/approval/question.h"
+#include "common/network.h"
+#include "common/policy/approve.h"
+#include "common/text.h"
+
+#include <string.h>
+
+#define WORD_MAX 256
+#define PATH_SHOWN 512
+#define SUBJECT_SHOWN 120
+#define ID_SHOWN 12
+
+static json_t *word_at(const json_t *object, const char *key)
+{
+    const char *text = json_text_or(object, key, "");
+    AUTO_FREE char *start = xstrndup(text, WORD_MAX);
+    return json_printable(start);
+}
+
+static json_t *connect_question(const json_t *brief, const json_t *message)
+{
+    const json_t *network = json_object_get(brief, "network");
+    const char *text = json_text_or(message, "target", "");
+    struct endpoint target;
+    if (endpoint_parse(text, strlen(text), &target) < 0 || !network_asks(network, &target))
+        return NULL;
+    struct endpoint_text name = endpoint_format(&target, 0);
+    AUTO_FREE char *title = xasprintf("Connect to %s", name.text);
+    json_t *question = question_new("connect", NETWORK_RULE_ASK, name.text, title);
+    question_add_line(question, "%s",
+                      network_judges(network, &target)
+                          ? "The gateway's rules for this host still apply."
+                          : "The command could send this host anything that it can read.");
+    question_bind(question, "every connection to this host and port", json_string(name.text), NULL);
+    json_object_set_new(question, "repeatable", json_true());
+    return question;
+}
+
+static json_t *checked_ref(const json_t *given)
+{
+    static const char *const keys[] = {"ref", "old", "new", "change", "rule", NULL};
+    json_t *ref = json_pack("{s[]}", "subjects");
+    STRV_EACH (key, keys)
+        json_object_set_new(ref, key, word_at(given, key));
+    JSON_EACH (subject, json_object_get(given, "subjects"))
+        if (json_is_string(subject))
+            json_array_append_new(json_object_get(ref, "subjects"),
+                                  question_text(json_string_value(subject), SUBJECT_SHOWN));
+    return ref;
+}
+
+static void describe_ref(json_t *question, const json_t *ref, bool complete)
+{
+    const char *name = json_text_at(ref, "ref");
+    const char *change = json_text_at(ref, "change");
+    const char *old = json_text_at(ref, "old");
+    const char *new = json_text_at(ref, "new");
+    const char *rule = json_text_at(ref, "rule");
+    if (text_equal(change, "create"))
+        question_add_line(question, "create %s at %.*s (%s)", name, ID_SHOWN, new, rule);
+    else if (text_equal(change, "delete"))
+        question_add_line(question, "DELETE %s, which is at %.*s (%s)", name, ID_SHOWN, old, rule);
+    else
+        question_add_line(question, "%s %s from %.*s to %.*s (%s)",
+                          text_equal(change, "fast-forward") ? "fast-forward, with no force," : "FORCE", name,
+                          ID_SHOWN, old, ID_SHOWN, new, rule);
+    if (json_array_size(json_object_get(ref, "subjects")) > 0)
+        question_add_line(question, "  Subjects, as the sandbox wrote them:");
+    JSON_EACH (subject, json_object_get(ref, "subjects"))
+        question_quote(question, json_string_value(subject));
+    if (!complete)
+        question_add_line(question, "  It may bring further commits, which are NOT SHOWN.");
+}
+
+static json_t *push_question(const json_t *loan, const char *rule, const json_t *message)
+{
+    json_auto_t *refs = json_array();
+    json_auto_t *moves = json_array();
+    json_auto_t *kinds = json_array();
+    AUTO_BUF struct buf names = BUF(64 * KIB);
+    AUTO_FREE char *title =
+        xasprintf("Push to %s/%s", json_text_at(loan, "host"), json_text_at(loan, "repo"));
+    JSON_EACH (given, json_object_get(message, "refs")) {
+        json_t *ref = checked_ref(given);
+        const char *change = json_text_at(ref, "change");
+        json_array_append_new(refs, ref);
+        json_array_append_new(moves, json_pack("[sss]", json_text_at(ref, "ref"), json_text_at(ref, "old"),
+                                               json_text_at(ref, "new")));
+        if (!json_flag_at(given, "asked"))
+            continue;
+        /* A lasting yes to adding commits is none to losing them. */
+        json_array_append_new(kinds, json_pack("[ss]", json_text_at(ref, "ref"),
+                                               text_equal(change, "create") ? "fast-forward" : change));
+        buf_printf(&names, " %s", json_text_at(ref, "ref"));
+    }
+    AUTO_FREE char *target = xasprintf("%s%s", json_text_at(loan, "repo"), buf_text(&names));
+    AUTO_FREE char *covers = xasprintf("pushes of this kind to%s", buf_text(&names));
+    json_t *question = question_new("push", rule, target, title);
+    question_add_facts(question, json_pack("{sO}", "refs", refs));
+    for (size_t i = 0; i < json_array_size(refs); i++)
+        describe_ref(question, json_array_get(refs, i),
+                     json_flag_at(json_array_get(json_object_get(message, "refs"), i), "complete"));
+    question_bind(question, covers, json_pack("[sO]", title, kinds), TAKE(moves));
+    return question;
+}
+
+static void describe_body(json_t *question, const json_t *message)
+{
+    const char *body = json_text_or(message, "body", "");
+    if (json_text_or(message, "query", "")[0]) {
+        question_add_line(question, "Its query, as the sandbox wrote it:");
+        question_quote(question, json_text_at(message, "query"));
+    }
+    if (body[0]) {
+        question_add_line(question, "Its body, as the sandbox wrote it:");
+        question_quote(question, body);
+    }
+    if (json_flag_at(message, "abridged") || strlen(body) > QUESTION_TEXT_MAX ||
+        strlen(json_text_or(message, "query", "")) > QUESTION_TEXT_MAX)
+        question_add_line(question, "Some of it is NOT SHOWN. The body has %lld bytes.",
+                          (long long)json_number_at(message, "body_len"));
+}
+
+static json_t *api_question(const json_t *loan, const char *rule, const json_t *message)
+{
+    json_auto_t *action = word_at(message, "action");
+    const char *call = json_text_or(message, "call", "");
+    json_auto_t *shown = question_text(call, PATH_SHOWN);
+    AUTO_FREE char *title = xasprintf("API call on %s/%s: %s", json_text_at(loan, "host"),
+                                      json_text_at(loan, "repo"), json_string_value(action));
+    json_t *question = question_new("api", rule, call, title);
+    question_add_facts(
+        question, json_pack("{sO so}", "action", action, "body_sha256", word_at(message, "body_sha256")));
+    question_add_line(question, "%s", json_string_value(shown));
+    describe_body(question, message);
+    question_bind(
+        question, "this call on this target, with any body", json_pack("[sss]", title, rule, call),
+        json_pack("[ss]", json_text_or(message, "query", ""), json_text_or(message, "body_sha256", "")));
+    return question;
+}
+
+json_t *gateway_question(const json_t *brief, const json_t *message)
+{
+    const char *what = json_text_at(message, "what");
+    if (text_equal(what, "connect"))
+        return connect_question(brief, message);
+
+    const json_t *loan =
+        json_array_get(json_object_get(brief, "loans"), (size_t)json_number_at(message, "loan"));
+    const json_t *approve = json_object_get(json_object_get(brief, "policy"), "approve");
+    bool push = text_equal(what, "push");
+    bool outside = json_flag_at(message, "outside");
+    bool asked = outside ? text_equal(json_text_at(loan, "otherwise"), "ask")
+                         : approve_confirms(approve, push ? "push" : "api-write");
+    if (!asked || !json_text_at(loan, "stand_in") || !json_text_at(loan, "host") ||
+        !json_text_at(loan, "repo"))
+        return NULL;
+    json_t *question =
+        (push ? push_question : api_question)(loan, outside ? "otherwise" : "approve.confirm", message);
+    question_add_facts(question, json_pack("{ss ss}", "provider", json_text_at(loan, "provider"), "repo",
+                                           json_text_at(loan, "repo")));
+    return question;
+}
