@@ -73,10 +73,12 @@ executable(
   install: true,
   install_dir: private_dir,
 )
+executable('stint-notify', notify_sources, dependencies: notify_deps, install: true, install_dir: private_dir)
 foreach helper : [
   ['git-credential-stint', git_credential_sources, get_option('bindir')],
   ['stint-credential', credential_sources, private_dir],
   ['stint-init', init_sources, private_dir],
+  ['stint-inside', inside_sources, private_dir],
   ['stint-sign', sign_sources, private_dir],
 ]
   executable(

@@ -1,6 +1,7 @@
 /* The operations behind git-credential-stint. */
 #include "broker/git_credential.h"
 
+#include "broker/borrow.h"
 #include "broker/operations.h"
 #include "common/policy/loans.h"
 #include "common/text.h"
@@ -96,7 +97,7 @@ void git_credential_get(struct client *client, const struct desk_request *reques
         return;
     }
     if (loan) {
-        lender_borrow(broker->lender, (size_t)index, requester_of(client), on_borrowed, client);
+        broker_borrow(broker, (size_t)index, requester_of(client), on_borrowed, client);
         return;
     }
     if (named)

@@ -1,13 +1,20 @@
-broker_sources = files(
+subdir('approval')
+
+broker_sources = approval_sources + files(
   'admin/command.c',
   'admin/show.c',
+  'agent_word.c',
+  'borrow.c',
   'branches.c',
   'check.c',
   'cloud_credential.c',
   'control.c',
+  'control_ops.c',
   'desk.c',
+  'gateway_asking.c',
   'gateway_host.c',
   'gateway_ops.c',
+  'gateway_question.c',
   'git_credential.c',
   'git_sign.c',
   'key.c',

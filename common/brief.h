@@ -8,6 +8,7 @@
  *   repos      the run's repositories, each HOST/OWNER/NAME
  *   loans      see common/policy/loans.h
  *   network    see common/network.h
+ *   workspace  its path, for people
  *   state      the workspace's folder, relative to the state folder
  *   gateway    the path of stint-gateway
  *   listeners  [{kind, port}, ...], one for each descriptor from BROKER_FD_LISTENERS on. The kinds are those

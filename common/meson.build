@@ -35,6 +35,7 @@ common_lib = static_library(
     'host_network.c',
     'job_identity.c',
     'json.c',
+    'live_runs.c',
     'log_chain.c',
     'log_files.c',
     'log_reader.c',
@@ -52,6 +53,7 @@ common = declare_dependency(link_with: common_lib, dependencies: [base, jansson]
 policy_lib = static_library(
   'policy',
   files(
+    'policy/approve.c',
     'policy/audit_section.c',
     'policy/aws_kind.c',
     'policy/azure_kind.c',

@@ -28,6 +28,7 @@ struct relay {
     struct http_reader request;
     size_t body_wanted;
     bool request_sent;
+    bool held, prefaced;
     bool client_ended;
 
     struct bufferevent *server;
@@ -69,7 +70,7 @@ struct client *relay_release(struct relay *relay)
 /* Once a reply has begun, all that can be said is that it is not whole. */
 void relay_refuse(struct relay *relay, const struct refusal *refusal)
 {
-    if (relay->phase != REPLYING)
+    if (relay->phase != REPLYING && !relay->prefaced)
         client_refuse(relay_release(relay), refusal);
     else if (relay->reply.head.framing == HTTP_UNTIL_CLOSE)
         client_reset(relay_release(relay));
@@ -90,6 +91,7 @@ static void await_request(struct relay *relay)
     http_reader_clear(&relay->reply);
     mask_clear(&relay->mask);
     relay->body_wanted = 0;
+    relay->held = relay->prefaced = false;
     timer_start(relay->timer, relay->patience->idle);
     enter(relay, READING);
 }
@@ -174,7 +176,7 @@ static void switch_protocols(struct relay *relay)
 
 static void pass_interim_reply(struct relay *relay)
 {
-    if (!relay->request.head.version_1_0)
+    if (!relay->request.head.version_1_0 && !relay->prefaced)
         http_write_reply(to_client(relay), &relay->reply.head);
     http_expect_reply(&relay->reply, relay->request.head.method);
     enter(relay, FORWARDING);
@@ -195,7 +197,10 @@ static void pass_final_reply(struct relay *relay, bool with_body)
     } else if (reply->framing == HTTP_CHUNKED || reply->framing == HTTP_UNTIL_CLOSE) {
         reply->framing = request->version_1_0 ? HTTP_UNTIL_CLOSE : HTTP_CHUNKED;
     }
-    http_write_reply(to_client(relay), reply);
+    if (relay->prefaced)
+        reply->framing = HTTP_CHUNKED;
+    else
+        http_write_reply(to_client(relay), reply);
     relay->phase = REPLYING;
     if (!with_body)
         client_finish(relay_release(relay));
@@ -318,6 +323,8 @@ static void advance(struct relay *relay)
         gather_body(relay);
     else if (relay->phase == DISCARDING)
         discard_body(relay);
+    else if (relay->phase == JUDGING && relay->held && relay->client_ended)
+        client_close(relay_release(relay));
     if (exchanging(relay))
         send_request_body(relay);
     if (relay->phase == FORWARDING && conn_unsent(relay->client->conn) < CONN_FULL)
@@ -419,12 +426,34 @@ struct mask *relay_mask(struct relay *relay)
     return &relay->mask;
 }
 
+void relay_hold(struct relay *relay)
+{
+    relay->held = true;
+    enter(relay, JUDGING);
+}
+
+void relay_preface(struct relay *relay, const char *type, const struct buf *bytes)
+{
+    if (!relay->prefaced)
+        evbuffer_add_printf(to_client(relay),
+                            "HTTP/1.1 200 OK\r\nContent-Type: %s\r\nTransfer-Encoding: chunked\r\n\r\n",
+                            type);
+    relay->prefaced = true;
+    evbuffer_add(relay->ready, buf_text(bytes), bytes->len);
+    http_write_body(to_client(relay), HTTP_CHUNKED, relay->ready);
+}
+
 void relay_answer(struct relay *relay, enum http_status status, const char *type, const struct buf *body)
 {
     /* A client that waits to be told to go on sends no body, so its next request could not be found. */
     if (expects_continue(relay))
         relay->request.head.keep_alive = false;
-    http_write_answer(relay->ready, &relay->request.head, status, type, body);
+    if (relay->prefaced) {
+        relay_preface(relay, type, body);
+        http_write_end(relay->ready, HTTP_CHUNKED);
+    } else {
+        http_write_answer(relay->ready, &relay->request.head, status, type, body);
+    }
     enter(relay, DISCARDING);
 }
 

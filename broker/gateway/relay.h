@@ -38,6 +38,13 @@ struct mask *relay_mask(struct relay *relay);
 /* Whether the last request's server is still connected. */
 bool relay_has_server(const struct relay *relay);
 
+/* The decision will take long, so a client that ends its input before that counts as gone. */
+void relay_hold(struct relay *relay);
+/*
+ * Begins a chunked reply of status 200 ahead of the judge's decision, or adds to it. Whatever answers later
+ * only supplies the rest of its body, and relay_refuse breaks it off. Not for HTTP/1.0.
+ */
+void relay_preface(struct relay *relay, const char *type, const struct buf *bytes);
 /* Sends the request to `server`, which the relay takes; or, given NULL, to the server that it has. */
 void relay_forward(struct relay *relay, struct bufferevent *server);
 /* Answers in the server's place, once the request's body has been discarded: git reads no reply before that.

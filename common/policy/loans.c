@@ -144,6 +144,16 @@ static json_t *lowered_to_read(json_t *permissions)
     return lowered;
 }
 
+bool loan_writes(const json_t *loan)
+{
+    const char *name = NULL;
+    json_t *level = NULL;
+    json_object_foreach (json_object_get(loan, "permissions"), name, level)
+        if (loan_permits(loan, name, "write"))
+            return true;
+    return false;
+}
+
 void loans_add_readers(json_t *loans)
 {
     for (size_t i = 0, count = json_array_size(loans); i < count; i++) {

@@ -24,6 +24,9 @@ void loans_add_readers(json_t *loans);
 /* Whether the loan has this permission at `level` or above. */
 bool loan_permits(const json_t *loan, const char *permission, const char *level);
 
+/* Whether it has any permission above read. */
+bool loan_writes(const json_t *loan);
+
 /* The host on which a provider lends per repository. NULL unless it is a forge. */
 const char *provider_forge_host(const json_t *settings);
 

@@ -2,6 +2,7 @@
 
 #include "common/address.h"
 #include "common/network.h"
+#include "common/policy/approve.h"
 #include "common/policy/audit_section.h"
 #include "common/policy/kind.h"
 #include "common/policy/service.h"
@@ -65,7 +66,7 @@ static const struct type type_host_and_port = {"HOST:PORT, and not a metadata se
 static const struct field network_fields[] = {
     {.name = "allow", LIST_OF(&type_host_pattern)},
     {.name = "allow_any", &type_flag},
-    {.name = "ask", &type_unavailable},
+    {.name = "ask", LIST_OF(&type_host_pattern)},
     {.name = "ca_file", &type_path},
     {.name = "proxy", &(const struct type){"http://HOST:PORT, or none", .convert = to_proxy}},
     {.name = "connect_to", &(const struct type){.key = &type_host_and_port, .item = &type_host_and_port}},
@@ -85,12 +86,6 @@ static const struct field sandbox_fields[] = {
     {.name = "publish", LIST_OF(&type_port)},
     {.name = "profiles", LIST_OF(&type_text)},
     {.name = "nested", &type_flag},
-    {0},
-};
-
-static const struct field approve_fields[] = {
-    {.name = "confirm", &type_unavailable},
-    {.name = "timeout", &type_duration},
     {0},
 };
 
@@ -128,7 +123,7 @@ static const struct field outside_workspace[] = {
     {.name = "providers", &type_providers},
     {.name = "grants", &type_grants},
     {.name = "network", &(const struct type){.fields = network_fields}},
-    {.name = "approve", &(const struct type){.fields = approve_fields}},
+    {.name = "approve", &type_approve},
     {.name = "signing", &(const struct type){.fields = signing_fields}},
     {.name = "audit", &type_audit},
     {.name = "service", &type_service},

@@ -1,21 +1,14 @@
 /* `stint allow`: one more host, for later runs and for live ones. */
 #include "common/address.h"
 #include "common/allowed.h"
-#include "common/io.h"
 #include "common/options.h"
 #include "common/policy/ceiling.h"
 #include "common/policy/policy.h"
 #include "common/text.h"
-#include "common/wire.h"
 #include "scrubber/commands/commands.h"
+#include "scrubber/control_client.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
-
-#define ANSWER_TIMEOUT_S 5
 
 static const struct command_help help = {
     .usage = "allow HOST[:PORT]... | --remove HOST[:PORT]... | --list",
@@ -31,38 +24,15 @@ static const struct command_help help = {
         },
 };
 
-static void tell_run(int folder, const char *run)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    AUTO_FREE char *path = control_socket_path(folder, run);
-    (void)snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0) {
-        /* A broker that was killed left this behind. */
-        if (errno == ECONNREFUSED)
-            (void)unlinkat(folder, run, 0);
-        return;
-    }
-    AUTO_BUF struct buf request = BUF(KIB);
-    AUTO_BUF struct buf reply = BUF(WIRE_MESSAGE_MAX);
-    wire_add(&request, "version", WIRE_VERSION);
-    wire_add(&request, "op", "hosts.reload");
-    bool done = wire_finish(&request) == 0 &&
-                setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = ANSWER_TIMEOUT_S},
-                           sizeof(struct timeval)) == 0 &&
-                send(fd, request.data, request.len, MSG_NOSIGNAL) > 0 && wire_read(fd, &reply) == 0 &&
-                text_after(buf_text(&reply), "status=ok\n");
-    if (!done)
-        say("run %s did not take the change", run);
-}
-
 /* A run that has not used the network yet has no broker, and reads the list when it gets one. */
 static int tell_live_runs(struct error *error)
 {
+    static const struct control_call reload = {.operation = "hosts.reload"};
     AUTO_CLOSE int folder = control_folder_open(error);
-    AUTO_LISTING DIR *listing = folder < 0 ? NULL : open_listing(folder, ".");
-    for (const struct dirent *entry = NULL; (entry = next_entry(listing));)
-        tell_run(folder, entry->d_name);
+    json_auto_t *runs = folder < 0 ? NULL : live_runs_list(folder);
+    JSON_EACH (run, runs)
+        if (control_call(folder, json_text_at(run, "run"), &reload, NULL, error) < 0)
+            say("run %s did not take the change", json_text_at(run, "run"));
     return folder < 0 ? -1 : 0;
 }
 

@@ -7,3 +7,5 @@
 json_t *explain_boundary(const struct plan *plan);
 /* {kind, target, decision, rule}, and maybe "remedy". NULL if the target is of no known kind. */
 json_t *explain_target(const struct plan *plan, const char *target);
+/* Adds the lines that say what a person is asked about, and how. */
+void explain_asking(const struct plan *plan, json_t *lines);

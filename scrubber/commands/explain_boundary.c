@@ -1,5 +1,6 @@
 /* The auditor's questions: what enforces the boundary, what is inside it, and who can change it. */
 #include "common/allowed.h"
+#include "common/network.h"
 #include "common/path.h"
 #include "common/policy/kind.h"
 #include "common/policy/loans.h"
@@ -133,13 +134,21 @@ static void explain_loans(const struct plan *plan, json_t *lines)
             "a pushed branch runs in CI with CI's secrets, and a public repository is itself a way out");
 }
 
+/* network.ask opens a host in full only where nothing else opens it. */
+static int width_of(const json_t *rule)
+{
+    return text_equal(json_text_at(rule, "rule"), NETWORK_RULE_ASK) ? 0
+           : json_flag_at(rule, "read_only")                        ? 1
+                                                                    : 2;
+}
+
 static void explain_network(const struct plan *plan, json_t *takers, json_t *others)
 {
     /* Of several rules for one host, the widest counts. */
     json_auto_t *widest = json_object();
     JSON_EACH (rule, json_object_get(plan->network, "allow")) {
         const json_t *earlier = json_object_get(widest, json_text_at(rule, "pattern"));
-        if (!earlier || (json_flag_at(earlier, "read_only") && !json_flag_at(rule, "read_only")))
+        if (!earlier || width_of(rule) > width_of(earlier))
             json_object_set(widest, json_text_at(rule, "pattern"), rule);
     }
     const char *pattern = NULL;
@@ -207,6 +216,7 @@ json_t *explain_boundary(const struct plan *plan)
 
     explain_secrets(plan, json_list_made(sections, "Secrets in reach"));
     explain_loans(plan, json_list_made(sections, "What can be borrowed"));
+    explain_asking(plan, json_list_made(sections, "What a person is asked about"));
     json_t *takers = json_list_made(sections, "Hosts that can still take data");
     explain_network(plan, takers, json_list_made(sections, "Hosts that are only read"));
     explain_control(plan, json_list_made(sections, "Who can change it"));

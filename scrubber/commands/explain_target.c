@@ -28,7 +28,8 @@ static bool is_read_only(const struct plan *plan, const struct endpoint *host)
     JSON_EACH (entry, json_object_get(plan->network, "allow")) {
         struct endpoint pattern;
         if (endpoint_pattern_parse(json_text_at(entry, "pattern"), &pattern) < 0 ||
-            !endpoint_pattern_covers(&pattern, host))
+            !endpoint_pattern_covers(&pattern, host) ||
+            text_equal(json_text_at(entry, "rule"), NETWORK_RULE_ASK))
             continue;
         if (!json_flag_at(entry, "read_only"))
             return false;
@@ -49,6 +50,10 @@ static json_t *explain_host(const struct plan *plan, struct endpoint *host)
                         "it is a cloud metadata service, which nothing can allow", NULL);
     if (local && ceiling_lists(json_object_get(plan->network, "host_ports"), port))
         return decision("host", name.text, "allowed", "--host-port, or sandbox.host_ports", NULL);
+    if (rule && network_asks(plan->network, host))
+        return decision("host", name.text,
+                        is_read_only(plan, host) ? "needs a yes, for reading only" : "needs a yes",
+                        NETWORK_RULE_ASK, NULL);
     if (rule)
         return decision("host", name.text, is_read_only(plan, host) ? "allowed, for reading only" : "allowed",
                         rule, NULL);

@@ -1,6 +1,7 @@
 /* `stint run`: plan, record, launch, supervise, revoke. */
 #include "scrubber/announce.h"
 #include "scrubber/commands/commands.h"
+#include "scrubber/control_client.h"
 #include "scrubber/home/home.h"
 #include "scrubber/log_upkeep.h"
 #include "scrubber/supervise.h"
@@ -24,6 +25,7 @@ static int run(struct plan *plan, struct error *error)
     supervise_prepare();
     if (plan_commit(plan, error) < 0 || announce_start(plan, error) < 0)
         return -1;
+    CLEANUP(live_run_end) struct live_run live = control_register(plan);
     struct sandbox sandbox;
     if (sandbox_launch(plan, &sandbox, error) < 0) {
         announce_failure(plan, error);

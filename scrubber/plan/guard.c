@@ -157,6 +157,10 @@ static int protect_policy(const struct guard *guard)
         if (protect(guard, json_string_value(file), "the policy", NOT_WRITABLE) < 0)
             return -1;
 
+    const char *approver = json_string_value(policy_get(policy, "approve", "command"));
+    if (approver && protect_secret(guard, approver) < 0)
+        return fail(guard->error, "approve.command: %s", guard->error->text);
+
     const json_t *signing = json_object_get(policy, "signing");
     if (signing &&
         (protect(guard, json_text_at(signing, "secret"), "the signing key", NOT_VISIBLE_IN_PART) < 0 ||

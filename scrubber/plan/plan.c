@@ -99,6 +99,7 @@ int plan_make(struct plan *plan, json_t *options, char **command, struct error *
         plan_delivery,
         plan_trust,
         plan_signing,
+        plan_approve,
         plan_git,
         /* What follows from all that. */
         plan_survey,

@@ -84,6 +84,9 @@ void plan_limit_loans(struct plan *plan);
 /* Adds to git's settings inside what makes it sign, or says that it will not. */
 void plan_git_signing(struct plan *plan, json_t *config);
 
+/* The part of plan_approve that finds approve.command's program. */
+int plan_approve_command(struct plan *plan, struct error *error);
+
 /* The steps of plan_make, in the order in which they run. */
 int plan_user(struct plan *plan, struct error *error);
 int plan_flags(struct plan *plan, struct error *error);
@@ -105,6 +108,7 @@ int plan_job_identity(struct plan *plan, struct error *error);
 int plan_delivery(struct plan *plan, struct error *error);
 int plan_trust(struct plan *plan, struct error *error);
 int plan_signing(struct plan *plan, struct error *error);
+int plan_approve(struct plan *plan, struct error *error);
 int plan_git(struct plan *plan, struct error *error);
 int plan_listeners(struct plan *plan, struct error *error);
 int plan_cloud(struct plan *plan, struct error *error);

@@ -109,6 +109,21 @@ def test_an_agent_commits_and_pushes_holding_no_real_key_and_resumes(world, serv
     assert any("first-prompt" in call.text and "second-prompt" in call.text for call in model.calls)
 
 
+@pytest.mark.parametrize("name", AGENTS)
+def test_the_shipped_hook_notes_a_tool_call_and_a_no_stops_it(world, servers, name):
+    forge, model = servers
+    world.checkout(forge)
+    agent = prepare(world, name)
+    bot = world.write("bot", "#!/bin/sh\ngrep -q wanted && echo once || echo no use-the-pipeline\n", 0o755)
+    world.policy(approve={"tools": ["*(touch *)"], "command": bot})
+    for file in "wanted", "deployed":
+        model.command = f"touch {file}"
+        world.run(name, *agent["start"], check=True)
+    assert (world.workspace / "wanted").exists() and not (world.workspace / "deployed").exists()
+    assert "the user said no: use-the-pipeline" in model.calls[-1].text
+    assert [each["text"] for each in world.log("note") if each.get("tool")] == ["touch wanted", "touch deployed"]
+
+
 def test_codexs_own_sandbox_works_inside(world, servers):
     forge, model = servers
     world.checkout(forge)
@@ -148,7 +163,7 @@ def test_the_mount_points_of_an_agents_own_sandbox_are_left_alone(world, servers
         assert (world.workspace / "space").read_text() != (world.workspace / "outer").read_text()
         assert set(os.listdir(world.workspace)) - before - {".claude"} == {"space", "outer"}
         assert world.git("status", "--short").split() == ["??", "outer", "??", "space"]
-        assert world.log("note") == []
+        assert [each for each in world.log("note") if "action" in each] == []
 
 
 def test_a_login_made_inside_is_kept_for_that_agent_alone(world):

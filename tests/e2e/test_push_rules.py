@@ -76,7 +76,7 @@ def test_a_forbidden_push_is_refused_with_its_rule_and_mints_no_write_token(worl
 
 def test_the_refusal_says_what_to_do_and_refuses_the_whole_push(world, repo, git):
     done = world.sh(f"{COMMIT} && git push origin HEAD:refs/heads/fine HEAD:main")
-    assert "otherwise: ask, and there is nobody to ask" in done.stderr
+    assert "otherwise: ask, but there is nobody to ask in CI" in done.stderr
     assert "Push to a new branch and open a pull request" in done.stderr
     assert "fine (stint: another ref of this push is refused" in done.stderr and repo.ref("fine") is None
     assert "refused 2 (" in done.stderr and "acme/api refs/heads/main" in done.stderr

@@ -2,48 +2,8 @@
 
 import pytest
 
-from harness import BIN, wait_until
-
-
-class Pane:
-    def __init__(self, world):
-        self.world = world
-        self.tmux(
-            "-f",
-            "/dev/null",
-            "new-session",
-            "-d",
-            "-x",
-            "200",
-            "-y",
-            "50",
-            "-c",
-            world.workspace,
-            f"PS1='host> ' PATH={BIN}:$PATH exec bash --norc --noprofile",
-        )
-        self.expect("host>")
-
-    def tmux(self, *args):
-        return self.world.outside("tmux", "-S", "tmux.sock", *args, cwd=self.world.root, check=True).stdout
-
-    def keys(self, *keys):
-        self.tmux("send-keys", *keys)
-
-    def enter(self, line):
-        self.tmux("send-keys", "-l", line)
-        self.keys("Enter")
-
-    def screen(self):
-        return self.tmux("capture-pane", "-p", "-J")
-
-    def expect(self, text):
-        try:
-            wait_until(lambda: text in self.screen())
-        except TimeoutError:
-            pytest.fail(f"{text!r} is not on the screen:\n{self.screen()}")
-
-    def expect_prompt(self):
-        wait_until(lambda: self.screen().rstrip().endswith("host>"), "the host's prompt")
+from harness import wait_until
+from harness.terminal import Pane
 
 
 @pytest.fixture

@@ -93,6 +93,10 @@ class GitLab:
         project = self._project(name, token, {"read_api"}, REPORTER)
         if rest == "/repository/merge_base":
             return json_response(200, {"id": project.git("merge-base", *parse_qs(query)["refs[]"])})
+        if rest == "/repository/compare":
+            (base,), (head,) = parse_qs(query)["from"], parse_qs(query)["to"]
+            titles = project.git("log", "--reverse", "--format=%s", f"{base}..{head}").splitlines()
+            return json_response(200, {"commits": [{"title": title} for title in titles]})
         return json_response(200, {"read": rest})
 
     def _create(self, project: str, asked: dict[str, Any]) -> Response:

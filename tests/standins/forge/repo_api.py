@@ -79,7 +79,10 @@ def compare(call: Call) -> Response:
     with contextlib.suppress(subprocess.CalledProcessError):
         behind, ahead = map(int, repo.git("rev-list", "--left-right", "--count", call.params["path"]).split())
         status = [["identical", "ahead"], ["behind", "diverged"]][behind > 0][ahead > 0]
-        return json_response(200, {"status": status, "ahead_by": ahead, "behind_by": behind})
+        subjects = repo.git("log", "--reverse", "--format=%s", call.params["path"].replace("...", ".."))
+        commits = [{"commit": {"message": subject}} for subject in subjects.splitlines()]
+        counts = {"ahead_by": ahead, "behind_by": behind, "total_commits": ahead}
+        return json_response(200, {"status": status, **counts, "commits": commits})
     raise Refusal(404, "Not Found")
 
 
