@@ -23,10 +23,11 @@ static const char usage[] =
     "stint's other commands work only outside the sandbox.\n\n"
     "Example: stint ask 'drop the staging tables?' && make reset\n";
 
-/* Whether a JSON string can end before this byte, given that no escape is under way. */
-static bool starts_character(char byte)
+/* Whether a JSON string can end here: not within UTF-8, nor before the second half of a surrogate pair. */
+static bool starts_character(const char *at)
 {
-    return byte != '\\' && ((unsigned char)byte & 0xc0) != 0x80;
+    bool second_half = strncasecmp(at, "\\ud", 3) == 0 && strchr("cdefCDEF", at[3]);
+    return !second_half && ((unsigned char)at[0] & 0xc0) != 0x80;
 }
 
 /* Copies JSON with the end of each long string left out. */
@@ -42,7 +43,7 @@ static void shorten_json(const struct buf *input, size_t kept, struct buf *outpu
             quoted = !quoted;
             cutting = false;
             start = at;
-        } else if (quoted && !cutting && at - start > kept && starts_character(byte)) {
+        } else if (quoted && !cutting && at - start > kept && starts_character(input->data + at)) {
             cutting = true;
             buf_add_text(output, CUT_MARK);
         }

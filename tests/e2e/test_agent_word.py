@@ -46,7 +46,9 @@ def test_the_hook_asks_about_listed_calls_alone(world):
         done = world.run("stint", "hook", input=text)
         assert done.returncode == status and ("nobody to ask" in done.stderr) == bool(status), text
     assert len(words(world)) == 5
-    assert [(each["rule"], each["source"]) for each in world.log("approval")] == [("approve.tools", "agent")] * 3
+    assert [(each["rule"], each["source"]) for each in world.log("approval")] == [
+        ("approve.tools", "agent")
+    ] * 3
 
 
 def test_misuse(world):

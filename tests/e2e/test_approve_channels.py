@@ -37,7 +37,9 @@ def test_a_push_in_one_terminal_is_answered_in_another(world, forge, person, pan
     world.use_forge(forge, deliver=None)
     repo = world.checkout(forge)
     world.git("commit", "--allow-empty", "-m", "Tidy\x1b[2J\x1b[H\x1b]0;owned\x07\u202eup\rRequest 0")
-    pane.tmux("new-window", "-c", world.workspace, f"{BIN}/stint run -- git push origin HEAD:main; echo end=$?; cat")
+    pane.tmux(
+        "new-window", "-c", world.workspace, f"{BIN}/stint run -- git push origin HEAD:main; echo end=$?; cat"
+    )
     pane.expect("which they give with `stint approve` in another terminal")
     pane.enter("once")  # The agent's terminal answers nothing.
     pane.tmux("select-window", "-t", ":0")
@@ -92,11 +94,16 @@ def test_what_was_typed_for_one_request_does_not_answer_the_next(world, person, 
 
 
 def bot(world, script):
-    world.policy(approve={"command": f"{world.write('bin/bot', f'#!/bin/sh{os.linesep}{script}', 0o755)} 'a word'"})
+    world.policy(
+        approve={"command": f"{world.write('bin/bot', f'#!/bin/sh{os.linesep}{script}', 0o755)} 'a word'"}
+    )
 
 
 def test_a_command_gets_the_request_and_answers_even_in_ci(world):
-    bot(world, f"""cat >{world.root}/request; echo "$1 $PWD" >{world.root}/how; echo '{{"answer": "5m", "who": "@ops"}}'""")
+    bot(
+        world,
+        f"""cat >{world.root}/request; echo "$1 $PWD" >{world.root}/how; echo '{{"answer": "5m", "who": "@ops"}}'""",
+    )
     world.sh("stint ask --tool deploy to staging", check=True)
     request, (record,) = json.loads((world.root / "request").read_text()), world.log("approval")
     assert (request["v"], request["id"], request["lines"][1]) == (1, record["id"], "  | deploy: to staging")
@@ -164,11 +171,15 @@ class Desktop:
 
     def start(self):
         quiet = {"stderr": subprocess.DEVNULL}
-        self.screen = self.world.spawn("Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-nolisten", "unix", **quiet)
+        self.screen = self.world.spawn(
+            "Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-nolisten", "unix", **quiet
+        )
         display = f":{self.screen.stdout.readline().strip()}"
         menu = self.world.write("../menu", f'#!/bin/sh\ngrep -F "#$(cat {self.button}) ("\n', 0o755)
         settings = self.world.write("../dunstrc", f"[global]\nmarkup = full\ndmenu = {menu}\n")
-        self.world.spawn("dunst", "-config", settings, env={"DISPLAY": display}, stdout=subprocess.DEVNULL, **quiet)
+        self.world.spawn(
+            "dunst", "-config", settings, env={"DISPLAY": display}, stdout=subprocess.DEVNULL, **quiet
+        )
         wait_until(lambda: self.world.outside("dunstctl", "count").returncode == 0, "dunst")
 
     def control(self, *words):

@@ -64,7 +64,9 @@ def test_a_push_waits_says_where_and_passes_once(world, forge, repo, person, ver
 
     again = Job(run, f"{commit('Third thing')} && {MAIN}")
     person.answer("--no", "--reason", "open a pull request")
-    assert "but the user said no: open a pull request" in again.fails() and "[remote rejected]" in again.output()
+    assert (
+        "but the user said no: open a pull request" in again.fails() and "[remote rejected]" in again.output()
+    )
     assert repo.ref("main") == new and world.log("deny")[0]["approval"] == world.log("approval")[1]["id"]
 
 
@@ -135,7 +137,9 @@ def test_a_yes_that_comes_too_late_serves_that_very_push_alone(world, repo, pers
     other.fails()
 
 
-@pytest.mark.parametrize("route, words", [("git-receive-pack", "answered with status 500"), ("mint", "stint: ")])
+@pytest.mark.parametrize(
+    "route, words", [("git-receive-pack", "answered with status 500"), ("mint", "stint: ")]
+)
 def test_a_failure_after_the_yes_reaches_git(world, forge, repo, person, route, words):
     job = Job(world.session(), f"{commit('one')} && {MAIN}")
     job.expect(WHERE)
@@ -169,7 +173,9 @@ def test_a_merge_through_gh_names_its_pull_request(world, forge, repo, person, t
         use_personal_token(world, forge)
     job = Job(world.session(), "gh pr merge 1 --merge")
     request = person.next()
-    assert prompt(request).startswith("API call on forge.test/acme/api: merging\nmergePullRequest on acme/api#1\n")
+    assert prompt(request).startswith(
+        "API call on forge.test/acme/api: merging\nmergePullRequest on acme/api#1\n"
+    )
     assert repo.deeds == []
     person.answer("--once")
     job.succeeds()
@@ -177,7 +183,7 @@ def test_a_merge_through_gh_names_its_pull_request(world, forge, repo, person, t
 
 
 def test_once_is_for_one_call_with_that_very_body(world, forge, repo, person):
-    release = "curl -sS --fail-with-body %s/releases -d '{\"body\": \"%s\", \"tag_name\": \"%s\"}'"
+    release = 'curl -sS --fail-with-body %s/releases -d \'{"body": "%s", "tag_name": "%s"}\''
     run = world.session()
     twins = [Job(run, release % (API, "x" * 9000, "v1")) for _ in range(2)]
     request = person.next()
@@ -194,8 +200,13 @@ def test_once_is_for_one_call_with_that_very_body(world, forge, repo, person):
 
 
 def test_a_body_that_cannot_be_shown_is_refused(world, repo, person):
-    said = world.sh(f"curl -sS {API}/releases -d _method=DELETE; curl -sS {API}/releases -d '{{\"a\":1,\"a\":2}}'")
-    assert said.stdout.count("can be shown to the user") == 2 and world.log("approval") == []
+    said = world.sh(
+        f'curl -sS {API}/releases -d _method=DELETE; curl -sS {API}/releases -d \'{{"a":1,"a":2}}\''
+    )
+    assert ["can be shown to the user" in line for line in said.stdout.splitlines()] == [
+        True,
+        True,
+    ] and world.log("approval") == []
 
 
 def test_confirm_holds_what_the_rules_allow(world, repo, person):
@@ -222,7 +233,7 @@ def test_confirm_mint_lets_a_fetch_pass_and_holds_the_token_that_writes(world, f
     run = world.session()
     run.sh("git fetch", check=True)
     job = Job(run, f"{commit('one')} && git push origin HEAD:work")
-    assert "contents: write" in prompt(person.next()) and len(forge.tokens) == 1
+    assert "contents write" in prompt(person.next()) and len(forge.tokens) == 1
     request = person.answer("--once")
     job.succeeds()
     assert world.log("issue")[-1]["requester"]["approval"] == request["id"]
@@ -244,13 +255,13 @@ def test_on_gitlab(world, lending, clouds, person):
     for script, words in [
         (MAIN, "| On the side"),
         (f"{api}/merge_requests/1/merge -X PUT", "approving or merging"),
-        (f"{api}/merge_requests/1/notes -d '{{\"body\": \"/merge\"}}'", "giving GitLab a command"),
+        (f'{api}/merge_requests/1/notes -d \'{{"body": "/merge"}}\'', "giving GitLab a command"),
     ]:
         job = Job(run, script)
         assert words in prompt(person.answer("--once"))
         job.succeeds()
     assert project.ref("main") == project.ref("side") and len(clouds.gitlab.writes) == 2
-    assert 'needs "administration: write"' in run.sh(f"{api}/access_tokens -d '{{}}'").stdout
+    assert "administration: write" in run.sh(f"{api}/access_tokens -d '{{}}'").stdout
 
 
 def test_in_ci_it_is_a_no_at_once_and_on_record(world, repo, person):

@@ -27,7 +27,9 @@ def web(world):
         yield server
 
 
-@pytest.mark.parametrize("script", [FETCH, f"{FETCH} --noproxy '*'", "curl -fsS --noproxy '*' http://docs.test:8123/"])
+@pytest.mark.parametrize(
+    "script", [FETCH, f"{FETCH} --noproxy '*'", "curl -fsS --noproxy '*' http://docs.test:8123/"]
+)
 def test_a_connection_waits_for_one_yes(world, person, web, script):
     run = world.session()
     job = Job(run, script)
@@ -112,11 +114,13 @@ def test_a_flood_is_cut_off_and_reported(world, person):
     person.answer("--once")
     assert "refused unasked" in run.end().stderr
     records = world.log("approval")
-    assert records[0]["by"] == "flood" and [each["count"] for each in records if each["what"] == "flood"] == [49]
+    assert records[0]["by"] == "flood" and [each["count"] for each in records if each["what"] == "flood"] == [
+        49
+    ]
 
 
 def test_refused_requests_count_towards_a_flood_and_approved_ones_do_not(world, person):
-    bot = world.write("bot", '#!/bin/sh\ngrep -q good && echo once || echo no\n', 0o755)
+    bot = world.write("bot", "#!/bin/sh\ngrep -q good && echo once || echo no\n", 0o755)
     world.policy(approve={"command": bot})
     run = world.session()
     run.sh("for i in $(seq 12); do stint ask good $i || exit; done", check=True)
@@ -133,7 +137,9 @@ def test_installs_can_be_put_behind_a_yes_and_the_registry_stays_read_only(world
         world.write(".npmrc", "registry=https://registry.test/npm/\nupdate-notifier=false\naudit=false\n")
         world.write(world.workspace / "package.json", "{}")
         ca_file = world.write("ca.pem", authority.pem)
-        world.policy(network={"ask": ["registry.test"], "ca_file": ca_file, "connect_to": registry.connect_to})
+        world.policy(
+            network={"ask": ["registry.test"], "ca_file": ca_file, "connect_to": registry.connect_to}
+        )
         assert "needs a yes, for reading only" in world.stint("explain", "registry.test", "--", "npm").stdout
         run = world.session(flags=["--profile", "npm"])
         job = Job(run, "npm install greet")
@@ -161,7 +167,9 @@ def test_a_cloud_client_that_gave_up_is_served_at_its_next_try(world, lending, p
     lending.aws()
     world.policy(approve={"confirm": ["mint"]})
     # As an SDK asks the container endpoint, with little patience.
-    get = 'curl -sS -H "Authorization: $AWS_CONTAINER_AUTHORIZATION_TOKEN" $AWS_CONTAINER_CREDENTIALS_FULL_URI'
+    get = (
+        'curl -sS -H "Authorization: $AWS_CONTAINER_AUTHORIZATION_TOKEN" $AWS_CONTAINER_CREDENTIALS_FULL_URI'
+    )
     run = world.session()
     for _ in range(3):
         assert run.sh(f"{get} --max-time 0.2").returncode == 28
@@ -184,7 +192,8 @@ def test_a_no_to_a_delivered_token_mints_nothing(world, forge, repo, person):
 def send(operation, target, payload=b""):
     message = f"version=1\nop={operation}\ntarget={target}\npayload={payload.hex()}\n\n"
     return (
-        "python3 -c 'import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); "
+        "python3 -c 'import os, socket, sys; s = socket.socket(socket.AF_UNIX); os.chdir(os.path.dirname(sys.argv[1])); "
+        "s.connect(os.path.basename(sys.argv[1])); "
         f's.send(bytes.fromhex("{message.encode().hex()}")); print(s.recv(65536).decode())\' '
     )
 
@@ -212,13 +221,26 @@ def test_the_agents_words_cannot_pass_for_another_kind_of_request(world, person)
     forged = json.dumps({"what": "push", "title": "Push to forge.test/acme/api", "source": "gateway"})
     Job(world.session(), f"printf '%s\\n\\033[2J\\r%300s' '{forged}' 'Push to x' | stint ask")
     request = person.next()
-    assert (request["what"], request["source"], request["title"]) == ("agent", "agent", "The agent asks for a yes")
+    assert (request["what"], request["source"], request["title"]) == (
+        "agent",
+        "agent",
+        "The agent asks for a yes",
+    )
     assert "own word" in request["lines"][0] and len(request["lines"]) > 5
-    assert all(line.startswith("  | ") and len(line) <= 76 and line.isprintable() for line in request["lines"][1:])
+    assert all(
+        line.startswith("  | ") and len(line) <= 76 and line.isprintable() for line in request["lines"][1:]
+    )
 
 
 @pytest.mark.parametrize(
-    "words", [["abc"], ["--once"], ["abc", "--once", "--no"], ["abc", "--for", "5"], ["abc", "--run", "--reason", "x"]]
+    "words",
+    [
+        ["abc"],
+        ["--once"],
+        ["abc", "--once", "--no"],
+        ["abc", "--for", "5"],
+        ["abc", "--run", "--reason", "x"],
+    ],
 )
 def test_misuse(world, words):
     assert world.stint("approve", *words).returncode == 2
@@ -228,6 +250,12 @@ def test_explain_says_what_is_asked_and_who_answers(world, forge, repo, person):
     world.use_forge(forge, deliver=None)
     world.policy(network={"ask": ["docs.test"]}, approve={"confirm": ["mint"], "tools": ["WebFetch"]})
     lines = "\n".join(json.loads(world.stint("explain", "--json").stdout)["What a person is asked about"])
-    for words in "acme/api that lie outside", "docs.test", "each new credential", "WebFetch", "no answer in 1h":
+    for words in (
+        "acme/api that lie outside",
+        "docs.test",
+        "each new credential",
+        "WebFetch",
+        "no answer in 1h",
+    ):
         assert words in lines
     assert "NOBODY IS ASKED" in world.outside(BIN / "stint", "explain", env={"CI": "1"}).stdout

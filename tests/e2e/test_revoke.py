@@ -30,7 +30,9 @@ def test_ps_shows_live_runs_with_their_loans(world, forge, repo):
     assert [lease["token_sha256"] for lease in second["leases"]] == [digest]
     shown = world.stint("ps").stdout
     assert shown.count("can borrow acme/api from github") == 2 and forge.tokens[0].value not in shown
-    assert f"holds a token from github for acme/api with contents: write (SHA-256 {digest[:12]}) until" in shown
+    assert (
+        f"holds a token from github for acme/api with contents write (SHA-256 {digest[:12]}) until" in shown
+    )
 
     busy.end()
     idle.process.kill()
@@ -51,7 +53,9 @@ def test_revoke_ends_one_runs_tokens_and_its_lending(world, forge, repo, deliver
     wait_until(lambda: "revoked" in run.sh("git fetch").stdout, "the refusal")
     other.sh("git fetch", check=True)
     assert len(forge.tokens) == 2 and [each["revoked"] for each in live(world)] == [True, False]
-    assert sorted((each.get("what", "token"), each["run"], each["reason"]) for each in world.log("revoke")) == [
+    assert sorted(
+        (each.get("what", "token"), each["run"], each["reason"]) for each in world.log("revoke")
+    ) == [
         ("run", name, "user"),
         ("token", name, "user"),
     ]
@@ -74,9 +78,19 @@ def test_the_gateway_loses_its_secrets_and_its_streams(world):
     with Model(authority.server_context("model.test")) as model:
         world.env["MODEL_KEY"] = "dummy-model-key-0123456789"
         world.policy(
-            providers={"model": {"type": "static", "secret": "env:MODEL_KEY", "host": "model.test", "header": "x-api-key"}},
+            providers={
+                "model": {
+                    "type": "static",
+                    "secret": "env:MODEL_KEY",
+                    "host": "model.test",
+                    "header": "x-api-key",
+                }
+            },
             grants=[{"provider": "model", "repos": ["*/*"]}],
-            network={"ca_file": world.write("ca.pem", authority.pem), "connect_to": {"model.test:443": model.address}},
+            network={
+                "ca_file": world.write("ca.pem", authority.pem),
+                "connect_to": {"model.test:443": model.address},
+            },
         )
         run = world.session()
         job = Job(run, "curl -sSN -d {} https://model.test/stream")
@@ -121,7 +135,10 @@ def test_a_token_that_stays_good_is_a_failure(world, forge, repo):
 def test_a_cloud_that_cannot_revoke_is_named(world, lending):
     lending.aws()
     run = world.session()
-    run.sh('curl -fsS -H "Authorization: $AWS_CONTAINER_AUTHORIZATION_TOKEN" $AWS_CONTAINER_CREDENTIALS_FULL_URI', check=True)
+    run.sh(
+        'curl -fsS -H "Authorization: $AWS_CONTAINER_AUTHORIZATION_TOKEN" $AWS_CONTAINER_CREDENTIALS_FULL_URI',
+        check=True,
+    )
     done = world.stint("revoke", "--all")
     assert done.returncode == 1 and "dev cannot revoke, so its loan stays valid until" in done.stderr
 

@@ -56,7 +56,9 @@ class Job:
 
     def status(self) -> int:
         """Waits for its end."""
-        return int(wait_until(lambda: self.session.sh(f"cat {self.file}.status 2>/dev/null").stdout, "its end"))
+        return int(
+            wait_until(lambda: self.session.sh(f"cat {self.file}.status 2>/dev/null").stdout, "its end")
+        )
 
     def succeeds(self) -> str:
         assert self.status() == 0, self.output()
