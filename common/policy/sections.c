@@ -49,15 +49,6 @@ static json_t *to_variable_pattern(const char *text, UNUSED const struct reader 
     return text_made_of(text, TEXT_ALNUM "_*") ? json_string(text) : NULL;
 }
 
-/* A key that could not take effect is refused, not ignored. */
-static json_t *read_unavailable(struct reader *reader, const struct node *node)
-{
-    if (node->kind == NODE_SCALAR || node->first)
-        return schema_fail(reader, node, NULL, "is not available in this release; remove it");
-    return json_array();
-}
-
-static const struct type type_unavailable = {.read = read_unavailable};
 static const struct type type_version = {"1, the only version that this release reads",
                                          .convert = to_version};
 static const struct type type_host_and_port = {"HOST:PORT, and not a metadata service",
