@@ -106,9 +106,10 @@ static int start(struct run *run, struct error *error)
     broker->lender = lender_new(broker->base, broker->brief, &broker->ledger, error);
     if (!broker->lender)
         return -1;
+    const char *workspace = json_text_or(broker->brief, "workspace", "");
     broker->approvals =
         approvals_new(broker->base, json_object_get(json_object_get(broker->brief, "policy"), "approve"),
-                      json_text_or(broker->brief, "workspace", "a standing broker"), &broker->ledger);
+                      workspace[0] ? workspace : "a standing broker", &broker->ledger);
     control_start(broker, &run->gateway);
     return 0;
 }

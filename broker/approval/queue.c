@@ -261,6 +261,7 @@ int approvals_answer(struct approvals *approvals, const char *id, const struct a
 int approvals_forget(struct approvals *approvals, struct error *error)
 {
     record_unasked(approvals);
+    approvals->asked = 0;
     size_t count = memory_clear(&approvals->memory);
     return audit_append(
         &approvals->ledger->audit, "approval",

@@ -14,7 +14,7 @@ struct approvals {
     struct ledger *ledger;
     TAILQ_HEAD(, request) requests;
     struct memory memory;
-    size_t asked;   /* In all. */
+    size_t asked;   /* Since the start, or since a person had it forget. */
     size_t unasked; /* During a cut-off, and not yet on record. */
     const char *closed_by;
 };
