@@ -25,8 +25,7 @@ static int write_brief(const struct plan *plan)
         "repos", plan->repos, "loans", plan->loans, "network", plan->network, "gateway", plan->gateway_path,
         "listeners", plan->listeners);
     json_object_set(json_object_get(brief, "policy"), "approve", json_object_get(plan->policy, "approve"));
-    json_object_set_new(brief, "workspace",
-                        plan->workspace.root ? json_printable(plan->workspace.root) : NULL);
+    json_object_set_new(brief, "workspace", json_printable(plan->workspace.root));
     json_object_set_new(brief, "state", json_string(plan->workspace.state));
     AUTO_BUF struct buf text = BUF(BRIEF_MAX);
     return json_add_line(&text, brief) < 0 ? -1 : memory_file("brief", text.data, text.len);

@@ -7,6 +7,7 @@
 #include "scrubber/announce.h"
 #include "scrubber/broker_client.h"
 #include "scrubber/commands/commands.h"
+#include "scrubber/control_client.h"
 #include "scrubber/plan/secrets.h"
 #include "scrubber/standing.h"
 
@@ -115,7 +116,7 @@ static int plan_broker(struct plan *plan, json_t *options, struct error *error)
     if (plan_make_rules(plan, options, error) < 0)
         return -1;
     json_auto_t *grants = prepare_grants(plan, error);
-    if (!grants || hold_to_repos(plan, error) < 0)
+    if (!grants || hold_to_repos(plan, error) < 0 || plan_approve_command(plan, error) < 0)
         return -1;
     json_array_append_new(plan->listeners,
                           json_pack("{ss sO sO}", "kind", "standing", "grants", grants, "users", users));
@@ -158,6 +159,7 @@ static int serve(struct plan *plan, struct standing_socket *socket, int signals,
     struct sandbox listeners = {.listeners = {socket->fd}, .listener_count = 1};
     if (announce(plan, socket->path, error) < 0)
         return -1;
+    CLEANUP(live_run_end) struct live_run live = control_register(plan);
     if (broker_start(&broker, plan, &listeners, error) < 0) {
         announce_failure(plan, error);
         return -1;
