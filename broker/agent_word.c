@@ -46,17 +46,18 @@ static int word_read(struct client *client, const struct desk_request *request, 
     return 0;
 }
 
-static json_t *marked(const struct word *word)
+static json_t *marked(struct redactor *redactor, const struct word *word)
 {
     return json_pack("{ss so*}", "source", "agent", "tool",
-                     word->tool ? question_text(word->tool, TOOL_MAX) : NULL);
+                     word->tool ? question_text(redactor, word->tool, TOOL_MAX) : NULL);
 }
 
 static int note(const struct client *client, const struct word *word, struct error *error)
 {
-    json_t *fields = marked(word);
-    json_object_update_new(
-        fields, json_pack("{so si}", "text", question_text(word->text, NOTE_MAX), "pid", (int)client->pid));
+    struct redactor *redactor = &client->broker->ledger.redactor;
+    json_t *fields = marked(redactor, word);
+    json_object_update_new(fields, json_pack("{so si}", "text", question_text(redactor, word->text, NOTE_MAX),
+                                             "pid", (int)client->pid));
     return ledger_note(&client->broker->ledger, "note", fields, error);
 }
 
@@ -72,13 +73,13 @@ static void on_answered(void *data, const struct verdict *verdict)
 
 static void ask(struct client *client, const struct word *word, const char *rule)
 {
-    json_t *question = question_new("agent", rule, word->text, "The agent asks for a yes");
-    question_add_facts(question, marked(word));
+    struct redactor *redactor = &client->broker->ledger.redactor;
+    json_t *question = question_new("agent", rule, question_text(redactor, word->text, QUESTION_TARGET_MAX),
+                                    "The agent asks for a yes");
+    question_add_facts(question, marked(redactor, word));
     question_add_line(question, "This is the agent's own word, from the sandbox. stint has not checked it.");
     AUTO_FREE char *whole = word->tool ? xasprintf("%s: %s", word->tool, word->text) : xstrdup(word->text);
-    question_quote(question, whole);
-    if (strlen(whole) > QUESTION_TEXT_MAX)
-        question_add_line(question, "NOT SHOWN: the last %zu bytes", strlen(whole) - QUESTION_TEXT_MAX);
+    question_quote(question, redactor, whole);
     question_bind(question, "these very words", json_string(digest_of(whole, strlen(whole)).hex), NULL);
     (void)approvals_ask(client->broker->approvals, question, on_answered, client);
 }

@@ -31,7 +31,7 @@ static json_t *question_for(const json_t *policy, const struct mint_request *min
     const char *provider = json_text_at(mint->loan, "provider");
     AUTO_FREE char *title = xasprintf("Lend a credential from %s", provider);
     AUTO_FREE char *terms = loan_describe(policy, mint->loan);
-    json_t *question = question_new("mint", "approve.confirm", provider, title);
+    json_t *question = question_new("mint", "approve.confirm", json_string(provider), title);
     question_add_facts(
         question, json_pack("{ss sO*}", "provider", provider, "repo", json_object_get(mint->loan, "repo")));
     question_add_line(question, "%s, by %s", terms, json_text_at(mint->loan, "rule"));

@@ -37,7 +37,7 @@ static void on_answered(void *data, const struct verdict *verdict)
 void gateway_ask(struct gateway_host *host, json_t *request)
 {
     json_int_t id = json_number_at(request, "id");
-    json_t *question = gateway_question(host->broker->brief, request);
+    json_t *question = gateway_question(host->broker->brief, &host->broker->ledger.redactor, request);
     if (!question) {
         link_send(host->link,
                   json_pack("{sI ss}", "id", id, "error", "the policy has nobody asked about that"));

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define WORD_MAX 256
-#define PATH_SHOWN 512
 #define SUBJECT_SHOWN 120
 #define ID_SHOWN 12
 
@@ -28,7 +27,7 @@ static json_t *connect_question(const json_t *brief, const json_t *message)
         return NULL;
     struct endpoint_text name = endpoint_format(&target, 0);
     AUTO_FREE char *title = xasprintf("Connect to %s", name.text);
-    json_t *question = question_new("connect", NETWORK_RULE_ASK, name.text, title);
+    json_t *question = question_new("connect", NETWORK_RULE_ASK, json_string(name.text), title);
     question_add_line(question, "%s",
                       network_judges(network, &target)
                           ? "The gateway's rules for this host still apply."
@@ -38,7 +37,7 @@ static json_t *connect_question(const json_t *brief, const json_t *message)
     return question;
 }
 
-static json_t *checked_ref(const json_t *given)
+static json_t *checked_ref(struct redactor *redactor, const json_t *given)
 {
     static const char *const keys[] = {"ref", "old", "new", "change", "rule", NULL};
     json_t *ref = json_pack("{s[]}", "subjects");
@@ -47,11 +46,11 @@ static json_t *checked_ref(const json_t *given)
     JSON_EACH (subject, json_object_get(given, "subjects"))
         if (json_is_string(subject))
             json_array_append_new(json_object_get(ref, "subjects"),
-                                  question_text(json_string_value(subject), SUBJECT_SHOWN));
+                                  question_text(redactor, json_string_value(subject), SUBJECT_SHOWN));
     return ref;
 }
 
-static void describe_ref(json_t *question, const json_t *ref, bool complete)
+static void describe_ref(json_t *question, struct redactor *redactor, const json_t *ref, bool complete)
 {
     const char *name = json_text_at(ref, "ref");
     const char *change = json_text_at(ref, "change");
@@ -69,12 +68,13 @@ static void describe_ref(json_t *question, const json_t *ref, bool complete)
     if (json_array_size(json_object_get(ref, "subjects")) > 0)
         question_add_line(question, "  Subjects, as the sandbox wrote them:");
     JSON_EACH (subject, json_object_get(ref, "subjects"))
-        question_quote(question, json_string_value(subject));
+        question_quote(question, redactor, json_string_value(subject));
     if (!complete)
         question_add_line(question, "  It may bring further commits, which are NOT SHOWN.");
 }
 
-static json_t *push_question(const json_t *loan, const char *rule, const json_t *message)
+static json_t *push_question(struct redactor *redactor, const json_t *loan, const char *rule,
+                             const json_t *message)
 {
     json_auto_t *refs = json_array();
     json_auto_t *moves = json_array();
@@ -83,7 +83,7 @@ static json_t *push_question(const json_t *loan, const char *rule, const json_t 
     AUTO_FREE char *title =
         xasprintf("Push to %s/%s", json_text_at(loan, "host"), json_text_at(loan, "repo"));
     JSON_EACH (given, json_object_get(message, "refs")) {
-        json_t *ref = checked_ref(given);
+        json_t *ref = checked_ref(redactor, given);
         const char *change = json_text_at(ref, "change");
         json_array_append_new(refs, ref);
         json_array_append_new(moves, json_pack("[sss]", json_text_at(ref, "ref"), json_text_at(ref, "old"),
@@ -97,51 +97,52 @@ static json_t *push_question(const json_t *loan, const char *rule, const json_t 
     }
     AUTO_FREE char *target = xasprintf("%s%s", json_text_at(loan, "repo"), buf_text(&names));
     AUTO_FREE char *covers = xasprintf("pushes of this kind to%s", buf_text(&names));
-    json_t *question = question_new("push", rule, target, title);
+    json_t *question =
+        question_new("push", rule, question_text(redactor, target, QUESTION_TARGET_MAX), title);
     question_add_facts(question, json_pack("{sO}", "refs", refs));
     for (size_t i = 0; i < json_array_size(refs); i++)
-        describe_ref(question, json_array_get(refs, i),
+        describe_ref(question, redactor, json_array_get(refs, i),
                      json_flag_at(json_array_get(json_object_get(message, "refs"), i), "complete"));
     question_bind(question, covers, json_pack("[sO]", title, kinds), TAKE(moves));
     return question;
 }
 
-static void describe_body(json_t *question, const json_t *message)
+static void describe_body(json_t *question, struct redactor *redactor, const json_t *message)
 {
     const char *body = json_text_or(message, "body", "");
     if (json_text_or(message, "query", "")[0]) {
         question_add_line(question, "Its query, as the sandbox wrote it:");
-        question_quote(question, json_text_at(message, "query"));
+        question_quote(question, redactor, json_text_at(message, "query"));
     }
     if (body[0]) {
         question_add_line(question, "Its body, as the sandbox wrote it:");
-        question_quote(question, body);
+        question_quote(question, redactor, body);
     }
-    if (json_flag_at(message, "abridged") || strlen(body) > QUESTION_TEXT_MAX ||
-        strlen(json_text_or(message, "query", "")) > QUESTION_TEXT_MAX)
-        question_add_line(question, "Some of it is NOT SHOWN. The body has %lld bytes.",
+    if (json_flag_at(message, "abridged"))
+        question_add_line(question, "The ends of its long texts are NOT SHOWN. The body has %lld bytes.",
                           (long long)json_number_at(message, "body_len"));
 }
 
-static json_t *api_question(const json_t *loan, const char *rule, const json_t *message)
+static json_t *api_question(struct redactor *redactor, const json_t *loan, const char *rule,
+                            const json_t *message)
 {
     json_auto_t *action = word_at(message, "action");
     const char *call = json_text_or(message, "call", "");
-    json_auto_t *shown = question_text(call, PATH_SHOWN);
+    json_auto_t *shown = question_text(redactor, call, QUESTION_TEXT_MAX);
     AUTO_FREE char *title = xasprintf("API call on %s/%s: %s", json_text_at(loan, "host"),
                                       json_text_at(loan, "repo"), json_string_value(action));
-    json_t *question = question_new("api", rule, call, title);
+    json_t *question = question_new("api", rule, json_incref(shown), title);
     question_add_facts(
         question, json_pack("{sO so}", "action", action, "body_sha256", word_at(message, "body_sha256")));
     question_add_line(question, "%s", json_string_value(shown));
-    describe_body(question, message);
+    describe_body(question, redactor, message);
     question_bind(
         question, "this call on this target, with any body", json_pack("[sss]", title, rule, call),
         json_pack("[ss]", json_text_or(message, "query", ""), json_text_or(message, "body_sha256", "")));
     return question;
 }
 
-json_t *gateway_question(const json_t *brief, const json_t *message)
+json_t *gateway_question(const json_t *brief, struct redactor *redactor, const json_t *message)
 {
     const char *what = json_text_at(message, "what");
     if (text_equal(what, "connect"))
@@ -157,8 +158,8 @@ json_t *gateway_question(const json_t *brief, const json_t *message)
     if (!asked || !json_text_at(loan, "stand_in") || !json_text_at(loan, "host") ||
         !json_text_at(loan, "repo"))
         return NULL;
-    json_t *question =
-        (push ? push_question : api_question)(loan, outside ? "otherwise" : "approve.confirm", message);
+    json_t *question = (push ? push_question : api_question)(
+        redactor, loan, outside ? "otherwise" : "approve.confirm", message);
     question_add_facts(question, json_pack("{ss ss}", "provider", json_text_at(loan, "provider"), "repo",
                                            json_text_at(loan, "repo")));
     return question;

@@ -1,11 +1,9 @@
 #include "broker/approval/question.h"
 
-#include "common/secret_shape.h"
 #include "common/text.h"
 
 #include <string.h>
 
-#define TARGET_MAX 512
 #define QUOTE_WIDTH 72
 
 static bool continues_character(char byte)
@@ -22,19 +20,24 @@ static size_t whole_length(const char *text, size_t max)
     return len;
 }
 
-json_t *question_text(const char *text, size_t max)
+static json_t *cut_short(const char *text, size_t max)
 {
-    AUTO_FREE char *redacted = text_redacted(text);
-    size_t len = whole_length(redacted, max);
-    AUTO_FREE char *safe = text_printable(redacted, len);
-    return json_sprintf("%s%s", safe, redacted[len] ? "..." : "");
+    size_t len = whole_length(text, max);
+    AUTO_FREE char *safe = text_printable(text, len);
+    return json_sprintf("%s%s", safe, text[len] ? "..." : "");
 }
 
-json_t *question_new(const char *what, const char *rule, const char *target, const char *title)
+json_t *question_text(struct redactor *redactor, const char *text, size_t max)
 {
-    return json_pack("{s{ss so ss} so s[]}", "facts", "what", what, "target",
-                     question_text(target, TARGET_MAX), "rule", rule, "title", json_printable(title),
-                     "lines");
+    AUTO_BUF struct buf redacted = BUF(SIZE_MAX / 4);
+    (void)redact_into(redactor, text, &redacted);
+    return cut_short(buf_text(&redacted), max);
+}
+
+json_t *question_new(const char *what, const char *rule, json_t *target, const char *title)
+{
+    return json_pack("{s{ss so ss} so s[]}", "facts", "what", what, "target", target, "rule", rule, "title",
+                     json_printable(title), "lines");
 }
 
 void question_bind(json_t *question, const char *covers, json_t *scope, json_t *exact)
@@ -58,12 +61,19 @@ void question_add_line(json_t *question, const char *format, ...)
     json_array_append_new(json_object_get(question, "lines"), json_printable(text));
 }
 
-void question_quote(json_t *question, const char *text)
+void question_quote(json_t *question, struct redactor *redactor, const char *text)
 {
-    json_auto_t *safe = question_text(text, QUESTION_TEXT_MAX);
+    AUTO_BUF struct buf redacted = BUF(SIZE_MAX / 4);
+    bool hides = redact_into(redactor, text, &redacted);
+    json_auto_t *safe = cut_short(buf_text(&redacted), QUESTION_TEXT_MAX);
     for (const char *rest = json_string_value(safe); rest[0];) {
         size_t len = whole_length(rest, QUOTE_WIDTH);
         question_add_line(question, "  | %.*s", (int)len, rest);
         rest += len;
     }
+    /* Text can be made to look like a secret, so that it goes unread. */
+    if (hides)
+        question_add_line(question, "XXX stands for what looks like a secret, and is NOT SHOWN.");
+    if (redacted.len > QUESTION_TEXT_MAX)
+        question_add_line(question, "Its end is NOT SHOWN.");
 }

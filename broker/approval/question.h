@@ -11,19 +11,21 @@
  */
 #pragma once
 
-#include "common/json.h"
+#include "common/redact.h"
 
 /* The most of a body, or of the agent's text, that a prompt shows. */
 #define QUESTION_TEXT_MAX (4 * KIB)
+#define QUESTION_TARGET_MAX 512
 
-json_t *question_new(const char *what, const char *rule, const char *target, const char *title);
+/* `target` comes from question_text, and is taken over. */
+json_t *question_new(const char *what, const char *rule, json_t *target, const char *title);
 /* Takes over `scope`, and `exact`, which may be NULL. */
 void question_bind(json_t *question, const char *covers, json_t *scope, json_t *exact);
 /* Takes over `facts`. */
 void question_add_facts(json_t *question, json_t *facts);
 void question_add_line(json_t *question, const char *format, ...) PRINTF(2, 3);
 /* Adds free text from a sandbox, with a mark before each line. Lines are too short for a terminal to wrap. */
-void question_quote(json_t *question, const char *text);
+void question_quote(json_t *question, struct redactor *redactor, const char *text);
 
-/* Up to `max` bytes of a sandbox's text, printable and without recognisable secrets. */
-json_t *question_text(const char *text, size_t max);
+/* Up to `max` bytes of a sandbox's text, printable and redacted. */
+json_t *question_text(struct redactor *redactor, const char *text, size_t max);

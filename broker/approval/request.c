@@ -181,6 +181,6 @@ int request_record(const struct request *request, const struct answer *answer, c
                   answer->kind == ANSWER_MINUTES ? clock_format(time(NULL) + answer->seconds).text : NULL,
                   "asked_at", clock_format(request->asked_at).text, "shared_by",
                   (json_int_t)request->shared_by));
-    return audit_append(&request->approvals->ledger->audit, "approval", fields,
-                        yes ? AUDIT_ON_DISK : AUDIT_WRITTEN, error);
+    return ledger_require(request->approvals->ledger, "approval", fields, yes ? AUDIT_ON_DISK : AUDIT_WRITTEN,
+                          error);
 }

@@ -259,3 +259,11 @@ def test_explain_says_what_is_asked_and_who_answers(world, forge, repo, person):
     ):
         assert words in lines
     assert "NOBODY IS ASKED" in world.outside(BIN / "stint", "explain", env={"CI": "1"}).stdout
+
+
+def test_a_prompt_holds_no_lent_token_and_says_that_it_hides_something(world, forge, repo, person):
+    token = "$(echo url=https://forge.test/acme/api | git credential fill | sed -n s/^password=//p)"
+    Job(world.session(), f"stint ask {'x' * 60} {token}")
+    request = person.answer("--no")
+    assert forge.tokens[0].value[-12:] not in json.dumps(request) + world.log_file.read_text()
+    assert "looks like a secret, and is NOT SHOWN" in request["lines"][-1]
