@@ -1,5 +1,5 @@
 #include "broker/approval/courier.h"
-#include "broker/approval/request.h"
+#include "broker/approval/ticket.h"
 #include "common/clock.h"
 #include "common/policy/approve.h"
 #include "common/text.h"
@@ -21,7 +21,7 @@ struct approvals *approvals_new(struct event_base *base, const json_t *settings,
     return approvals;
 }
 
-static void remember(struct request *request, const struct answer *answer, const char *why)
+static void remember(struct ticket *request, const struct answer *answer, const char *why)
 {
     struct memory *memory = &request->approvals->memory;
     int64_t now = clock_elapsed_ms();
@@ -37,7 +37,7 @@ static void remember(struct request *request, const struct answer *answer, const
 }
 
 /* A single yes goes to the latest asker: the earlier ones have most likely given up. */
-static void tell_askers(struct request *request, struct verdict verdict, bool single)
+static void tell_askers(struct ticket *request, struct verdict verdict, bool single)
 {
     for (struct asker *asker = TAKE(request->askers.lh_first); asker;) {
         AUTO_FREE struct asker *told = asker;
@@ -50,12 +50,12 @@ static void tell_askers(struct request *request, struct verdict verdict, bool si
 }
 
 /* Ends a request. If its record cannot be written, that is a no. */
-static int settle(struct request *request, const struct answer *answer, struct error *error)
+static int settle(struct ticket *request, const struct answer *answer, struct error *error)
 {
     struct approvals *approvals = request->approvals;
     TAILQ_REMOVE(&approvals->requests, request, link);
-    AUTO_FREE char *why = answer_is_yes(answer) ? NULL : request_explain(request, answer);
-    int r = request_record(request, answer, why, error);
+    AUTO_FREE char *why = answer_is_yes(answer) ? NULL : ticket_explain(request, answer);
+    int r = ticket_record(request, answer, why, error);
     approvals->ledger->dropped += r < 0;
     if (r < 0 && !why)
         why = xstrdup("the user's yes could not be put on record");
@@ -63,11 +63,11 @@ static int settle(struct request *request, const struct answer *answer, struct e
         remember(request, answer, why);
     tell_askers(request, (struct verdict){!why, request->id, why},
                 answer->kind == ANSWER_ONCE && !json_flag_at(request->question, "repeatable"));
-    request_free(request);
+    ticket_free(request);
     return r;
 }
 
-static void leave_unanswered(struct request *request, const char *by)
+static void leave_unanswered(struct ticket *request, const char *by)
 {
     struct error ignored;
     (void)settle(request, &(struct answer){.kind = ANSWER_NONE, .by = by}, &ignored);
@@ -97,34 +97,34 @@ static bool is_cut_off(const struct approvals *approvals)
 static size_t count_waiting(const struct approvals *approvals)
 {
     size_t count = 0;
-    const struct request *request = NULL;
+    const struct ticket *request = NULL;
     TAILQ_FOREACH (request, &approvals->requests, link)
         count++;
     return count;
 }
 
 /* Why nobody is asked about a new request, as `by` has it; or NULL once somebody is. */
-static const char *put_to_people(struct request *request, size_t others)
+static const char *put_to_people(struct ticket *request, size_t others)
 {
     struct approvals *approvals = request->approvals;
     struct error error;
     if (approve_is_unattended(approvals->settings))
         return "ci";
     if (memory_trips(&approvals->memory, others, clock_elapsed_ms())) {
-        request_announce_flood(request);
+        ticket_announce_flood(request);
         return "flood";
     }
     request->timer = evtimer_new(approvals->base, on_timeout, request);
     if (!request->timer ||
         evtimer_add(request->timer, &(struct timeval){.tv_sec = approve_timeout(approvals->settings)}) < 0)
         return "timeout";
-    if (request_announce(request, &error) == 0)
+    if (ticket_announce(request, &error) == 0)
         return NULL;
     say("%s, which counts as a no", error.text);
     return "command";
 }
 
-static void join(struct request *request, approval_done *done, void *data)
+static void join(struct ticket *request, approval_done *done, void *data)
 {
     struct asker *asker = xcalloc(1, sizeof(*asker));
     *asker = (struct asker){.done = done, .data = data};
@@ -132,7 +132,7 @@ static void join(struct request *request, approval_done *done, void *data)
 }
 
 /* Returns whether it waits. */
-static bool enqueue(struct request *request, approval_done *done, void *data)
+static bool enqueue(struct ticket *request, approval_done *done, void *data)
 {
     struct approvals *approvals = request->approvals;
     size_t others = count_waiting(approvals);
@@ -146,7 +146,7 @@ static bool enqueue(struct request *request, approval_done *done, void *data)
     return !by;
 }
 
-static bool answer_from_memory(const struct request *request, approval_done *done, void *data)
+static bool answer_from_memory(const struct ticket *request, approval_done *done, void *data)
 {
     struct memory *memory = &request->approvals->memory;
     json_auto_t *kept = memory_recall(memory, request->scope.hex, clock_elapsed_ms());
@@ -160,16 +160,16 @@ static bool answer_from_memory(const struct request *request, approval_done *don
     return kept != NULL;
 }
 
-static void refuse_unasked(const struct request *request, const char *by, approval_done *done, void *data)
+static void refuse_unasked(const struct ticket *request, const char *by, approval_done *done, void *data)
 {
-    AUTO_FREE char *why = request_explain(request, &(struct answer){.kind = ANSWER_NONE, .by = by});
+    AUTO_FREE char *why = ticket_explain(request, &(struct answer){.kind = ANSWER_NONE, .by = by});
     request->approvals->unasked += text_equal(by, "flood");
     done(data, &(struct verdict){.why = why});
 }
 
-static struct request *find_equal(const struct request *wanted)
+static struct ticket *find_equal(const struct ticket *wanted)
 {
-    struct request *request = TAILQ_FIRST(&wanted->approvals->requests);
+    struct ticket *request = TAILQ_FIRST(&wanted->approvals->requests);
     while (request && !text_equal(request->exact.hex, wanted->exact.hex))
         request = TAILQ_NEXT(request, link);
     return request;
@@ -177,8 +177,8 @@ static struct request *find_equal(const struct request *wanted)
 
 bool approvals_ask(struct approvals *approvals, json_t *question, approval_done *done, void *data)
 {
-    struct request *request = request_new(approvals, question);
-    struct request *equal = find_equal(request);
+    struct ticket *request = ticket_new(approvals, question);
+    struct ticket *equal = find_equal(request);
     bool shares = equal && equal->shared_by < SHARERS_MOST;
     if (shares) {
         json_object_set_new(equal->shown, "shared_by", json_integer((json_int_t)++equal->shared_by));
@@ -192,13 +192,13 @@ bool approvals_ask(struct approvals *approvals, json_t *question, approval_done 
             return enqueue(request, done, data);
         refuse_unasked(request, "flood", done, data);
     }
-    request_free(request);
+    ticket_free(request);
     return shares;
 }
 
 void approvals_withdraw(struct approvals *approvals, const void *data)
 {
-    struct request *request = NULL;
+    struct ticket *request = NULL;
     TAILQ_FOREACH (request, &approvals->requests, link) {
         struct asker *asker = LIST_FIRST(&request->askers);
         while (asker && asker->data != data)
@@ -213,7 +213,7 @@ void approvals_withdraw(struct approvals *approvals, const void *data)
 json_t *approvals_status(const struct approvals *approvals)
 {
     json_t *ids = json_array();
-    const struct request *request = NULL;
+    const struct ticket *request = NULL;
     TAILQ_FOREACH (request, &approvals->requests, link)
         json_array_append_new(ids, json_string(request->id));
     return json_pack("{so sb}", "waiting", ids, "cut_off",
@@ -221,9 +221,9 @@ json_t *approvals_status(const struct approvals *approvals)
 }
 
 /* The timer stands still while the machine sleeps, so a request may be overdue and still listed. */
-static struct request *find_open(const struct approvals *approvals, const char *id)
+static struct ticket *find_open(const struct approvals *approvals, const char *id)
 {
-    struct request *request = TAILQ_FIRST(&approvals->requests);
+    struct ticket *request = TAILQ_FIRST(&approvals->requests);
     while (request && !text_equal(request->id, id))
         request = TAILQ_NEXT(request, link);
     return request && clock_elapsed_ms() < request->deadline_ms ? request : NULL;
@@ -231,13 +231,13 @@ static struct request *find_open(const struct approvals *approvals, const char *
 
 const json_t *approvals_show(const struct approvals *approvals, const char *id)
 {
-    const struct request *request = find_open(approvals, id);
+    const struct ticket *request = find_open(approvals, id);
     return request ? request->shown : NULL;
 }
 
-static struct request *find_in_scope(const struct approvals *approvals, const struct digest *scope)
+static struct ticket *find_in_scope(const struct approvals *approvals, const struct digest *scope)
 {
-    struct request *request = TAILQ_FIRST(&approvals->requests);
+    struct ticket *request = TAILQ_FIRST(&approvals->requests);
     while (request && !text_equal(request->scope.hex, scope->hex))
         request = TAILQ_NEXT(request, link);
     return request;
@@ -246,7 +246,7 @@ static struct request *find_in_scope(const struct approvals *approvals, const st
 int approvals_answer(struct approvals *approvals, const char *id, const struct answer *answer,
                      struct error *error)
 {
-    struct request *request = find_open(approvals, id);
+    struct ticket *request = find_open(approvals, id);
     if (!request)
         return fail(error, "that request is no longer waiting; see `stint approve --list`");
     struct digest scope = request->scope;
@@ -273,7 +273,7 @@ void approvals_close(struct approvals *approvals, const char *by)
 {
     if (!approvals->closed_by)
         approvals->closed_by = by;
-    for (struct request *request = TAILQ_FIRST(&approvals->requests), *next = NULL; request; request = next) {
+    for (struct ticket *request = TAILQ_FIRST(&approvals->requests), *next = NULL; request; request = next) {
         next = TAILQ_NEXT(request, link);
         leave_unanswered(request, by);
     }

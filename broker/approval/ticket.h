@@ -1,4 +1,5 @@
-/* One waiting request, shared by the queue's own files: how it is shown, taken to people, and recorded. */
+/* The ticket of one waiting request, shared by the queue's own files: how it is shown, taken to people, and
+ * recorded. */
 #pragma once
 
 #include "broker/approval/memory.h"
@@ -12,7 +13,7 @@ struct approvals {
     const json_t *settings;
     const char *place;
     struct ledger *ledger;
-    TAILQ_HEAD(, request) requests;
+    TAILQ_HEAD(, ticket) requests;
     struct memory memory;
     size_t asked;   /* Since the start, or since a person had it forget. */
     size_t unasked; /* During a cut-off, and not yet on record. */
@@ -25,8 +26,8 @@ struct asker {
     void *data;
 };
 
-struct request {
-    TAILQ_ENTRY(request) link;
+struct ticket {
+    TAILQ_ENTRY(ticket) link;
     struct approvals *approvals;
     char id[9];
     json_t *question;
@@ -41,13 +42,13 @@ struct request {
 };
 
 /* Takes over the question. */
-struct request *request_new(struct approvals *approvals, json_t *question);
-void request_free(struct request *request);
+struct ticket *ticket_new(struct approvals *approvals, json_t *question);
+void ticket_free(struct ticket *request);
 /* Tells people of it, by every way that there is. -1 if approve.command cannot be started. */
-int request_announce(struct request *request, struct error *error);
+int ticket_announce(struct ticket *request, struct error *error);
 /* Tells people that this request began a cut-off. */
-void request_announce_flood(const struct request *request);
+void ticket_announce_flood(const struct ticket *request);
 /* The clause that tells the sandbox of a no. */
-char *request_explain(const struct request *request, const struct answer *answer);
-int request_record(const struct request *request, const struct answer *answer, const char *why,
-                   struct error *error);
+char *ticket_explain(const struct ticket *request, const struct answer *answer);
+int ticket_record(const struct ticket *request, const struct answer *answer, const char *why,
+                  struct error *error);

@@ -1,4 +1,4 @@
-#include "broker/approval/request.h"
+#include "broker/approval/ticket.h"
 
 #include "broker/approval/courier.h"
 #include "common/clock.h"
@@ -22,7 +22,7 @@ static struct digest digest_json(json_t *taken)
     return digest_of(text, strlen(text));
 }
 
-static json_t *show(const struct request *request, int64_t timeout)
+static json_t *show(const struct ticket *request, int64_t timeout)
 {
     const json_t *question = request->question;
     json_t *shown = json_pack(
@@ -36,12 +36,12 @@ static json_t *show(const struct request *request, int64_t timeout)
     return shown;
 }
 
-struct request *request_new(struct approvals *approvals, json_t *question)
+struct ticket *ticket_new(struct approvals *approvals, json_t *question)
 {
     json_t *scope = json_object_get(question, "scope");
     int64_t timeout = approve_timeout(approvals->settings);
-    struct request *request = xcalloc(1, sizeof(*request));
-    *request = (struct request){
+    struct ticket *request = xcalloc(1, sizeof(*request));
+    *request = (struct ticket){
         .approvals = approvals,
         .question = question,
         .scope = digest_json(json_pack("[O]", scope)),
@@ -56,7 +56,7 @@ struct request *request_new(struct approvals *approvals, json_t *question)
     return request;
 }
 
-void request_free(struct request *request)
+void ticket_free(struct ticket *request)
 {
     courier_recall(&request->command);
     courier_recall(&request->desktop);
@@ -68,13 +68,13 @@ void request_free(struct request *request)
 }
 
 /* Its stderr may be the agent's terminal, so this names no more than the place to answer. */
-static void say_where(const struct request *request)
+static void say_where(const struct ticket *request)
 {
     if (!json_text_at(request->approvals->settings, "command"))
         say("a request waits for your answer; run `stint approve` in another terminal");
 }
 
-static void take_answer(const struct request *request, const struct answer *answer)
+static void take_answer(const struct ticket *request, const struct answer *answer)
 {
     struct error error;
     if (approvals_answer(request->approvals, request->id, answer, &error) < 0)
@@ -83,7 +83,7 @@ static void take_answer(const struct request *request, const struct answer *answ
 
 static void on_command_done(void *data, const char *output)
 {
-    struct request *request = data;
+    struct ticket *request = data;
     request->command = NULL;
     /* It has only passed the request on, and the answer will come through `stint approve`. */
     if (output && !output[strspn(output, " \t\r\n")])
@@ -97,7 +97,7 @@ static void on_command_done(void *data, const char *output)
 
 static void on_desktop_done(void *data, const char *output)
 {
-    struct request *request = data;
+    struct ticket *request = data;
     request->desktop = NULL;
     struct answer answer = {.by = "desktop"};
     struct error error;
@@ -117,7 +117,7 @@ static struct courier *notify(const struct approvals *approvals, const json_t *s
     return words ? courier_start(approvals->base, words, shown, done, data, &ignored) : NULL;
 }
 
-int request_announce(struct request *request, struct error *error)
+int ticket_announce(struct ticket *request, struct error *error)
 {
     struct approvals *approvals = request->approvals;
     const char *command = text_after(json_text_or(approvals->settings, "command", ""), "command:");
@@ -134,7 +134,7 @@ int request_announce(struct request *request, struct error *error)
     return 0;
 }
 
-void request_announce_flood(const struct request *request)
+void ticket_announce_flood(const struct ticket *request)
 {
     const struct approvals *approvals = request->approvals;
     json_auto_t *line = json_sprintf("run %s made %d requests that got no yes, so its next ones are refused "
@@ -147,7 +147,7 @@ void request_announce_flood(const struct request *request)
     (void)notify(approvals, notice, NULL, NULL);
 }
 
-char *request_explain(const struct request *request, const struct answer *answer)
+char *ticket_explain(const struct ticket *request, const struct answer *answer)
 {
     static const char *const causes[][2] = {
         {"ci", "there is nobody to ask in CI"},
@@ -166,8 +166,8 @@ char *request_explain(const struct request *request, const struct answer *answer
                      duration_format(approve_timeout(request->approvals->settings)).text);
 }
 
-int request_record(const struct request *request, const struct answer *answer, const char *why,
-                   struct error *error)
+int ticket_record(const struct ticket *request, const struct answer *answer, const char *why,
+                  struct error *error)
 {
     bool yes = answer_is_yes(answer);
     json_t *fields = json_pack("{ss}", "id", request->id);
