@@ -3,17 +3,30 @@
 #include "broker/git_credential.h"
 #include "broker/operations.h"
 #include "broker/peer.h"
+#include "common/clock.h"
 #include "common/policy/loans.h"
 #include "common/policy/policy.h"
 #include "common/text.h"
 #include "common/wire.h"
 
 #define LOANS_MAX 4096
+#define SHARE_LASTS_MS (MS_PER_S * 24 * 3600)
 
 static const json_t *standing;
 
+/* A run's share of the log is meant for hours, and this broker may stand for weeks. */
+static void renew_share(struct ledger *ledger)
+{
+    static int64_t renewed_ms;
+    if (clock_elapsed_ms() - renewed_ms < SHARE_LASTS_MS)
+        return;
+    renewed_ms = clock_elapsed_ms();
+    ledger_renew(ledger);
+}
+
 static int admit(const struct client *client, struct error *error)
 {
+    renew_share(&client->broker->ledger);
     JSON_EACH (uid, json_object_get(standing, "users"))
         if (json_integer_value(uid) == client->uid)
             return peer_check_unwrapped(client->fd, client->pid, error);

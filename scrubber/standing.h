@@ -12,7 +12,7 @@
         "socket", "PATH", "the broker's socket; by default $XDG_RUNTIME_DIR/stint/" STANDING_SOCKET          \
     }
 #define NOTHING_STANDS                                                                                       \
-    "no forge's grant says \"deliver: token\". Without a sandbox's gateway, stint can only hand out the "    \
+    "no grant can be served. Without a sandbox's gateway, stint can only hand out the "                      \
     "real "                                                                                                  \
     "token, which no push rule binds; to accept that, add \"deliver: token\" to a grant"
 

@@ -2,7 +2,6 @@
 #include "common/path.h"
 #include "common/policy/loans.h"
 #include "common/policy/policy.h"
-#include "common/process.h"
 #include "common/text.h"
 #include "scrubber/announce.h"
 #include "scrubber/broker_client.h"
@@ -100,6 +99,8 @@ static json_t *prepare_grants(struct plan *plan, struct error *error)
                         forge ? "only `stint run` can keep its token outside" : "it is not a forge's");
     }
     if (json_array_size(providers) == 0) {
+        JSON_EACH (notice, plan->notices)
+            say("%s", json_string_value(notice));
         error_set(error, NOTHING_STANDS);
         return NULL;
     }
@@ -156,7 +157,8 @@ static int announce(struct plan *plan, char *socket, struct error *error)
 static int serve(struct plan *plan, struct standing_socket *socket, int signals, struct error *error)
 {
     struct broker_client broker = {0};
-    struct sandbox listeners = {.listeners = {socket->fd}, .listener_count = 1};
+    AUTO_CLOSE int lent = memory_file("lent", "", 0); /* See common/redact.h. */
+    struct sandbox listeners = {.listeners = {socket->fd}, .listener_count = 1, .lent = lent};
     if (announce(plan, socket->path, error) < 0)
         return -1;
     CLEANUP(live_run_end) struct live_run live = control_register(plan);

@@ -159,7 +159,7 @@ static int add_lending(struct draft *draft, struct error *error)
     if (option_value(draft->interview.options, "gh-login") &&
         question_confirm(&draft->interview, "gh-login", "", false))
         return fail(error, "there is no gh login to lend; run `gh auth login`, or leave --gh-login out");
-    buf_add_text(&draft->text, "\n# Nothing is lent yet. `stint init github` adds a provider and a grant.\n");
+    buf_add_text(&draft->text, "\n# Runs borrow only what a grant names. `stint init github` adds one.\n");
     return 0;
 }
 

@@ -118,7 +118,7 @@ static int install(const json_t *options, char **words, struct error *error)
     JSON_EACH (place, places)
         command_print("git now asks the broker for https://%s", json_string_value(place));
     AUTO_FREE char *word = shell_quoted(socket);
-    if (option_value(options, "socket"))
+    if (option_value(options, "socket") || !getenv("XDG_RUNTIME_DIR"))
         command_print("Next: stint broker --socket %s", word);
     else
         command_print("Next: systemctl --user enable --now stint-broker.socket    (or run `stint broker`)");

@@ -98,6 +98,9 @@ static char *choose_form_url(struct job *job)
             : NULL;
     const char *org =
         question_ask(&job->interview, &question, json_flag_at(account, "organisation") ? owner : "none");
+    /* Now if it can be, so that no question waits while the user is in the browser. */
+    if (!text_equal(org, "none"))
+        (void)machine_choose_repos(&job->interview, org);
     return text_equal(org, "none")
                ? xasprintf("https://%s/settings/apps/new", job->machine.host)
                : xasprintf("https://%s/organizations/%s/settings/apps/new", job->machine.host, org);
@@ -217,7 +220,7 @@ static int import_app(struct job *job, struct error *error)
     job->app = machine_ask_forge(&job->machine, request, error);
     if (!job->app)
         return -1;
-    say("the key has been copied, so you can delete %s", file);
+    say("the key has been copied, so the new provider does not need %s", file);
     return fit_permissions(job, error);
 }
 

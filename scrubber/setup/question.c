@@ -35,7 +35,7 @@ static char *typed_line(void)
     char *line = NULL;
     while (!(line = question_take_line(&input))) {
         if (read_some(STDIN_FILENO, &input) <= 0) {
-            say("no answer came, so nothing was changed");
+            say("no answer came; the policy is as it was");
             _exit(EXIT_FAILURE);
         }
     }

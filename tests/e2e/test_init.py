@@ -116,7 +116,7 @@ def test_each_question_has_a_flag_that_gives_the_same_policy(world, forge):
 
 def test_ending_the_input_writes_nothing(world, forge):
     done = converse(world, "\x04")
-    assert done.returncode == 1 and "nothing was changed" in done.stderr and not world.policy_file.exists()
+    assert done.returncode == 1 and "no answer came" in done.stderr and not world.policy_file.exists()
 
 
 @pytest.mark.parametrize(

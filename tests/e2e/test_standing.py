@@ -65,6 +65,7 @@ def test_plain_git_gets_a_token_for_each_repository_and_all_are_revoked(world, f
     ]
     assert len({record["run"] for record in records}) == 1 and records[1]["requester"]["uid"] == os.getuid()
     world.stint("log", "verify", check=True)
+    assert "acme/web" in world.stint("report", check=True).stdout
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
@@ -132,6 +133,11 @@ def test_gits_next_helper_answers_for_other_hosts_only(world, standing):
     )
     done = fill(standing, "other/api")
     assert done.returncode != 0 and "from-the-next" not in done.stdout
+
+
+def test_a_grant_for_the_services_callers_is_not_served(world, forge, standing):
+    world.use_forge(forge, who={"issuer": "https://issuer.test", "subject": "job"})
+    assert 'add "deliver: token"' in world.stint("broker").stderr
 
 
 def test_it_does_nothing_but_lend_to_git(world, standing):

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from test_site_policy import site  # noqa: F401
 
 from harness import BIN, World
 from harness.manual import examples, put_stint_on_path
@@ -62,6 +63,13 @@ def test_the_broker_answers_only_the_users_that_it_was_told_of(world, forge, rep
         standing.start("--socket", path, "--uid", str(user.pw_uid))
         assert "password=" in world.outside(*ask, input=standing.request("acme/api")).stdout
         assert world.log("issue")[0]["requester"]["uid"] == user.pw_uid
+
+
+def test_the_sites_ceiling_binds_the_broker(site, forge):  # noqa: F811
+    site.world.use_forge(forge)
+    site.policy(ceiling={"deliver": ["proxy"]})
+    done = site.stint("broker")
+    assert done.returncode == 1 and "ceiling.deliver" in done.stderr
 
 
 def test_another_user_does_not_get_the_manifests_state(world, user):
