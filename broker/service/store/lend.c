@@ -87,6 +87,17 @@ static bool passes_mint_limit(struct errand *errand)
     return false;
 }
 
+/* The commonest record, so it is kept short: the errand gives up its own fields, and the `issue` has the rest. */
+static void record_lending(struct errand *errand)
+{
+    const json_t *lease = json_object_get(errand->row, "about");
+    json_t *fields = TAKE(errand->about);
+    json_object_set_nocheck(fields, "provider", json_object_get(lease, "provider"));
+    json_object_set_nocheck(fields, "token_sha256", json_object_get(lease, "token_sha256"));
+    json_object_set_nocheck(fields, "peer", json_object_get(errand->details, "peer"));
+    shared_record(errand->store->shared, "lend", fields);
+}
+
 /* The slot that counts is the sealed one, which nobody without a key can have changed. */
 static bool lends_again(struct errand *errand)
 {
@@ -100,10 +111,7 @@ static bool lends_again(struct errand *errand)
         return false;
     errand->row = json_incref(row);
     errand->inner = json_incref(inner);
-    const json_t *about = json_object_get(row, "about");
-    errand_record(errand, "lend",
-                  json_pack("{sO sO}", "provider", json_object_get(about, "provider"), "token_sha256",
-                            json_object_get(about, "token_sha256")));
+    record_lending(errand);
     conclude(errand, STORE_OK, 0);
     return true;
 }

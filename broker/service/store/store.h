@@ -62,7 +62,7 @@ struct store_request {
      */
     json_t *loan;
     const char *variant; /* NULL, or one of the loan's "variants". */
-    json_t *details;     /* NULL, or further fields for its records. */
+    json_t *details;     /* NULL, or further fields for `issue` and `deny`. A `lend` takes only "peer". */
     bool fresh;          /* Mint, whatever is held, and lend the token to no later request. */
     bool own;            /* For the service's own use: no approval, and no limit but the issuer's. */
 };
