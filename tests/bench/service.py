@@ -129,7 +129,7 @@ def report(name: str, results: list[Result]) -> float:
 def count_records(service: Service) -> int:
     """Of tokens that were released, in the log and in its rotated files."""
     total = 0
-    for path in service.world.state.rglob("audit*.jsonl*"):
+    for path in service.world.state.rglob("*.jsonl"):
         with path.open("rb") as file:
             total += sum(b'"event":"lend"' in line or b'"event":"issue"' in line for line in file)
     return total
