@@ -1,0 +1,2 @@
+program = executable('test_pattern', 'test_pattern.c', octo_pattern_sources, dependencies: [unit, octo_deps])
+test('octo/pattern', program)
