@@ -28,7 +28,7 @@ stage() {
     STAGE=$(realpath "$(mktemp -d /tmp/stint.XXXXXX)")
     STAGE_BUILD=$1
     locked "$1" meson install -C "$1" --no-rebuild --quiet --destdir "$STAGE"
-    for item in tests docs scripts packaging README.md setup.cfg; do
+    for item in tests ci docs scripts packaging README.md setup.cfg; do
         [[ ! -e $item ]] || cp -R "$item" "$STAGE/"
     done
     # For the benchmark of a build.

@@ -7,4 +7,5 @@ foreach name : ['audit', 'clean', 'git_config', 'repo', 'text']
 endforeach
 subdir('unit/gateway')
 subdir('unit/workspace')
+subdir('unit/octo')
 subdir('unit/providers')

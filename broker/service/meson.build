@@ -1,6 +1,7 @@
+subdir('octo')
 subdir('store')
 
-service_sources = store_sources + files(
+service_sources = octo_sources + store_sources + files(
   'caller.c',
   'certificate.c',
   'connection.c',
@@ -28,4 +29,4 @@ service_sources = store_sources + files(
   'wish.c',
 )
 # Of the gateway, only its reader of HTTP is used.
-service_deps = store_deps + gateway_deps
+service_deps = octo_deps + store_deps + gateway_deps

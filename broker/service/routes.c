@@ -1,6 +1,7 @@
 #include "broker/service/routes.h"
 
 #include "broker/service/identify.h"
+#include "broker/service/octo/exchange.h"
 #include "broker/service/store/admin_routes.h"
 #include "common/policy/policy.h"
 #include "common/policy/who.h"
@@ -13,6 +14,7 @@ static const struct service_route *const tables[] = {
     status_routes,
     token_routes,
     admin_routes,
+    octo_routes,
 };
 
 static bool serves_path(const struct service_route *route, const struct request *request)

@@ -1,11 +1,10 @@
 """Keys in their many forms, and the four kinds of reference to them."""
 
 import json
-import subprocess
 
 import pytest
 
-from harness import wait_until
+from harness.keyring import start_keyring
 
 
 def openssl(world, *args, **options):
@@ -122,33 +121,7 @@ def test_a_command_uses_nothing_that_a_sandbox_can_write(world, forge, repo):
 
 @pytest.fixture
 def keyring(world, tmp_path_factory):
-    """A real gnome-keyring, unlocked, on a bus of its own."""
-    runtime = tmp_path_factory.mktemp("bus")
-    config = world.write(
-        "../bus.conf",
-        f"""<busconfig><type>session</type><listen>unix:path={runtime}/bus</listen>
-        <policy context="default"><allow send_destination="*"/><allow receive_sender="*"/>
-        <allow own="*"/></policy>
-        </busconfig>""",
-    )
-    bus = world.spawn("dbus-daemon", "--nofork", "--print-address", f"--config-file={config}")
-    world.env.update(
-        DBUS_SESSION_BUS_ADDRESS=bus.stdout.readline().strip(),
-        XDG_RUNTIME_DIR=str(runtime),
-        DBUS_SYSTEM_BUS_ADDRESS=f"unix:path={runtime}/none",
-    )
-    with world.write("../password", "dummy").open() as password:
-        daemon = world.spawn(
-            "gnome-keyring-daemon",
-            "--foreground",
-            "--unlock",
-            "--components=secrets",
-            stdin=password,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-    wait_until(lambda: world.stint("key", "list").returncode == 0, "the keyring")
-    return daemon
+    return start_keyring(world, tmp_path_factory.mktemp("bus"))
 
 
 def test_a_key_in_the_keyring(world, forge, repo, keyring):

@@ -23,16 +23,17 @@ class Site:
     def policy(self, **sections):
         self.file.write_text(json.dumps({"version": 1, **sections}, default=str))
 
-    def stint(self, *args, **options):
+    def command(self, *args):
         root, user = self.world.root, self.user
         self.world.outside("chown", "-R", f"{user.pw_uid}:{user.pw_gid}", self.world.home, check=True)
         script = (
             f"mount -t overlay -o lowerdir=/etc,upperdir={root}/upper,workdir={root}/work none /etc && "
             f'exec setpriv --reuid={user.pw_uid} --regid={user.pw_gid} --clear-groups "$@"'
         )
-        return self.world.outside(
-            "unshare", "--mount", "sh", "-c", script, "-", BIN / "stint", *args, **options
-        )
+        return ["unshare", "--mount", "sh", "-c", script, "-", BIN / "stint", *args]
+
+    def stint(self, *args, **options):
+        return self.world.outside(*self.command(*args), **options)
 
 
 @pytest.fixture

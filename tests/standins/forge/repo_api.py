@@ -97,8 +97,11 @@ def move_ref(call: Call) -> Response:
 
 
 def get_contents(call: Call) -> Response:
-    text = _repo(call, "contents", "read").git("show", f"HEAD:{call.params['path']}")
-    return json_response(200, {"encoding": "base64", "content": base64.b64encode(text.encode()).decode()})
+    repo = _repo(call, "contents", "read")
+    with contextlib.suppress(subprocess.CalledProcessError):
+        text = repo.git("show", f"HEAD:{call.params['path']}").encode()
+        return json_response(200, {"encoding": "base64", "content": base64.encodebytes(text).decode()})
+    raise Refusal(404, "Not Found")
 
 
 def put_contents(call: Call) -> Response:
