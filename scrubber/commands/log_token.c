@@ -112,14 +112,14 @@ static void note_revocation(json_t *loans, json_t *record)
 /* A service's caller is in the record itself. A run's person is its user. */
 static json_t *person_of(const json_t *issue, const json_t *start)
 {
-    static const char *const keys[] = {"subject", "id", "user", NULL};
     const json_t *requester = json_object_get(issue, "requester");
     if (json_text_at(start, "user") && !json_text_at(requester, "subject"))
         return json_sprintf("%s@%s", json_text_at(start, "user"), json_text_or(start, "host", ""));
-    STRV_EACH (key, keys)
-        if (json_text_at(requester, key))
-            return json_string(json_text_at(requester, key));
-    return json_null();
+    const char *subject = json_text_at(requester, "subject");
+    const char *user = json_text_or(requester, "user", "");
+    if (subject && user[0])
+        return json_sprintf("%s (%s)", user, subject);
+    return subject || user[0] ? json_string(subject ? subject : user) : json_null();
 }
 
 /* A list of {run, person, rule, issue, start?, revoke?}. */

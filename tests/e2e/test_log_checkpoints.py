@@ -9,6 +9,7 @@ import pytest
 
 from harness import BIN, wait_until
 from harness.chain import DAY_S, age, all_lines, append, chained, folder, rotated
+from harness.standing import Standing
 
 FILLER = {"event": "note", "text": "x" * 5000}
 
@@ -175,6 +176,16 @@ def test_an_exit_signs_only_when_that_is_due(world):
     assert [record["seq"] for record in world.log("log.checkpoint")] == [world.log("run.end")[2]["seq"] + 1]
 
 
+def test_a_standing_broker_signs_without_exiting(world, forge):
+    world.use_forge(forge)
+    world.policy(audit={"checkpoint_every": "1s"})
+    with Standing(world, forge) as standing:
+        broker = standing.start()
+        wait_until((folder(world) / "checkpoint.json").exists)
+        assert "signed up to record 2" in verify(world)
+        standing.stop(broker)
+
+
 def test_no_sandbox_reaches_the_key(world, signed):
     own = world.state / "log-keys" / "own-1.pem"
     assert "PRIVATE" in own.read_text() and own.stat().st_mode & 0o777 == 0o600
@@ -264,7 +275,10 @@ def test_rotation_under_concurrent_runs_and_a_follower_loses_nothing(world):
 def test_retention_removes_old_files_with_their_runs_and_the_chain_still_checks(world, three_rotated):
     files = rotated(world)
     foreign = world.write(world.state / "runs" / "0123456789abcdef" / "file", "")
-    policies = [next(p for p in folder(world).glob("policies/*.json") if f"host{n}." in p.read_text()) for n in range(3)]
+    policies = [
+        next(p for p in folder(world).glob("policies/*.json") if f"host{n}." in p.read_text())
+        for n in range(3)
+    ]
     age(*files[:2], days=31)
     age(*policies[:2], days=32)
     sign(world)

@@ -69,7 +69,10 @@ def test_the_collector_gets_each_line_once_and_can_check_the_chain(world, collec
     request = collector.requests[0]
     assert (request.method, request.target) == ("POST", "/ingest/dummy-path")
     assert request.headers["Content-Type"] == "application/x-ndjson"
-    assert "signed up to record 5" in world.stint("log", "verify", "-", input=collector.text(), check=True).stdout
+    assert (
+        "signed up to record 5"
+        in world.stint("log", "verify", "-", input=collector.text(), check=True).stdout
+    )
 
 
 def test_records_go_out_while_the_run_lasts_and_at_its_end(world, collector):
@@ -95,7 +98,10 @@ def test_the_next_run_catches_up_after_an_outage_across_rotations(world, collect
     collector.status = 503
     for _ in range(2):
         append(world, LONG)
-        assert "cannot forward the log to the collector collector.test: it answered with status 503" in failure(world)
+        assert (
+            "cannot forward the log to the collector collector.test: it answered with status 503"
+            in failure(world)
+        )
     age(*rotated(world), days=2)
     failure(world)
     assert len(rotated(world)) == 2
@@ -136,7 +142,10 @@ def test_a_failure_to_forward_is_said_at_the_exit(world, collector):
     "spoil, said",
     [
         (lambda world, collector: world.write("collector-token", "dummy-wrong"), "401; check its token"),
-        (lambda world, collector: (world.home / "collector-token").unlink(), "audit.forward[0].token: cannot read"),
+        (
+            lambda world, collector: (world.home / "collector-token").unlink(),
+            "audit.forward[0].token: cannot read",
+        ),
         (lambda world, collector: setattr(collector, "status", 307), "307; check its url"),
         (lambda world, collector: collector.ca_file.write_text(Authority().pem), "is not trusted"),
         (lambda world, collector: world.policy(audit={"forward": []}), "set audit.forward"),

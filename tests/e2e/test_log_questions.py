@@ -3,12 +3,14 @@
 import base64
 import hashlib
 import json
+import os
 import socket
 import time
 
 import pytest
 import yaml
 
+from harness import BIN
 from harness.chain import append, folder
 
 GET = r"printf 'protocol=https\nhost=forge.test\npath=%s\n\n' | git-credential-stint get"
@@ -63,11 +65,29 @@ def test_an_aws_key_id_or_session_token_names_its_run(world, clouds, lending):
     assert "not revoked; its issuer ends it at" in world.stint("log", "--token", input=session.key.id).stdout
 
 
-def test_a_services_exported_log_names_its_caller(world):
-    append(world, {"event": "issue", "token_sha256": "ab" * 32, "requester": {"subject": "repo:acme/api"}})
-    export = world.log_file.rename(world.home / "export.jsonl")
-    assert "person   repo:acme/api\n" in world.stint("log", "--token", "--file", export, input="ab" * 32).stdout
+def test_a_services_exported_log_names_its_caller(world, forge, service):
+    forge.add_repo("acme/api")
+    service.start()
+    service.exchange(service.issuer.token())
+    service.stop()
+    (issue,) = service.log("issue")
+    export = service.world.log_file
+    done = world.stint("log", "--token", "--file", export, input=forge.tokens[0].value, check=True)
+    assert f"person   {issue['requester']['subject']}\nrule     {issue['rule']}\n" in done.stdout
     assert " issue " in world.stint("log", "--file", "-", "--event", "issue", input=export.read_text()).stdout
+
+
+def test_a_token_that_is_pasted_on_a_terminal_is_not_shown(world):
+    append(world, {"event": "issue", "token_sha256": hashlib.sha256(b"dummy-token").hexdigest()})
+    keyboard, terminal = os.openpty()
+    process = world.spawn(BIN / "stint", "log", "--token", stdin=terminal)
+    assert "paste the token" in process.stderr.readline()
+    os.write(keyboard, b"dummy-token\n")
+    assert world.finish(process).returncode == 0
+    os.write(keyboard, b"echoed")
+    assert b"echoed".startswith(os.read(keyboard, 100))
+    os.close(keyboard)
+    os.close(terminal)
 
 
 @pytest.mark.parametrize(
@@ -125,7 +145,9 @@ def test_filters_by_time(world, words, numbers):
     assert [record["seq"] for record in selected(world, *words)] == numbers
 
 
-@pytest.mark.parametrize("words", [["--since", "2020"], ["--until", "soon"], ["--commit", "abc"], ["--repo", "api"]])
+@pytest.mark.parametrize(
+    "words", [["--since", "2020"], ["--until", "soon"], ["--commit", "abc"], ["--repo", "api"]]
+)
 def test_a_bad_filter_is_misuse(world, words):
     done = world.stint("log", *words)
     assert done.returncode == 2 and f"{words[0]} is not valid; write" in done.stderr
@@ -182,7 +204,11 @@ def test_a_stored_policy_holds_no_secret(world):
         providers={"model": static},
         sandbox={"set_env": {"DATABASE_PASSWORD": "dummy-3"}},
         network={"proxy": "me:dummy-4@proxy.test:3128"},
-        audit={"forward": [{"type": "https", "url": "https://collector.test/dummy-5", "token": "command:absent dummy-6"}]},
+        audit={
+            "forward": [
+                {"type": "https", "url": "https://collector.test/dummy-5", "token": "command:absent dummy-6"}
+            ]
+        },
     )
     # With its token's command missing, nothing is sent to the collector.
     assert "neither signed nor forwarded" in world.run("true", check=True).stderr
@@ -220,7 +246,9 @@ def test_suggested_hosts_load_and_allow_what_was_refused(world):
     text = suggestion(world)
     assert {"docs.test", "db.test:5432", "named.test"} == set(yaml.safe_load(text)["network"]["allow"])
     assert world.stint("explain", "docs.test").stdout != (
-        world.stint("explain", "docs.test", "--config", world.write("suggested.yaml", text), check=True).stdout
+        world.stint(
+            "explain", "docs.test", "--config", world.write("suggested.yaml", text), check=True
+        ).stdout
     )
     world.write(world.policy_file, text)
     assert yaml.safe_load(suggestion(world)) == {"version": 1}
@@ -242,7 +270,13 @@ def test_a_suggested_grant_loads_and_lets_the_push_through(world, forge):
     assert made.ref("topic")
 
 
-@pytest.mark.parametrize("grant, key, value", [({"repos": ["other/*"]}, "repos", ["acme/api"]), ({"permissions": None}, "permissions", {"contents": "write"})])
+@pytest.mark.parametrize(
+    "grant, key, value",
+    [
+        ({"repos": ["other/*"]}, "repos", ["acme/api"]),
+        ({"permissions": None}, "permissions", {"contents": "write"}),
+    ],
+)
 def test_a_missing_grant_or_permission_is_suggested(world, forge, grant, key, value):
     world.use_forge(forge, deliver=None, **grant)
     world.checkout(forge)
@@ -255,8 +289,22 @@ def test_a_missing_grant_or_permission_is_suggested(world, forge, grant, key, va
 
 def test_text_from_the_sandbox_adds_no_line_and_no_pattern(world, forge):
     world.use_forge(forge, deliver=None, push=["refs/heads/agent/*"])
-    texts = ["*.com", "*", "a.test\n  allow_any: true", 'a"]', "a\u2028sandbox: {nested: true}", "\x1b[2J", "a b"]
-    push = {"what": "push", "forge": "forge.test", "repo": "acme/api", "rule": "push.listed", "change": "create"}
+    texts = [
+        "*.com",
+        "*",
+        "a.test\n  allow_any: true",
+        'a"]',
+        "a\u2028sandbox: {nested: true}",
+        "\x1b[2J",
+        "a b",
+    ]
+    push = {
+        "what": "push",
+        "forge": "forge.test",
+        "repo": "acme/api",
+        "rule": "push.listed",
+        "change": "create",
+    }
     append(world, {"event": "run.start", "repos": ["forge.test/acme/api"]})
     for text in texts:
         refusals = [
