@@ -7,6 +7,7 @@
 #include "scrubber/broker_client.h"
 #include "scrubber/commands/commands.h"
 #include "scrubber/control_client.h"
+#include "scrubber/log_upkeep.h"
 #include "scrubber/plan/secrets.h"
 #include "scrubber/standing.h"
 
@@ -167,11 +168,13 @@ static int serve(struct plan *plan, struct standing_socket *socket, int signals,
         return -1;
     }
     (void)forbid_inspection();
+    struct upkeep upkeep = upkeep_start(plan);
     say("lending on %s; run %s", socket->path, plan->run);
     struct pollfd watches[] = {{signals, POLLIN, 0}, {broker.lifeline, POLLIN, 0}};
     (void)TEMP_FAILURE_RETRY(poll(watches, ARRAY_SIZE(watches), -1));
     standing_socket_stop(socket);
     json_auto_t *summary = broker_end(&broker);
+    upkeep_end(plan, &upkeep);
     announce_end(plan, summary, 0, W_EXITCODE(summary ? EXIT_SUCCESS : EXIT_FAILURE, 0));
     return !summary;
 }
