@@ -6,7 +6,9 @@
 
 #include <stdlib.h>
 
+#define SLOTS_LEAST 10
 #define TICKS_MAX 6
+#define MOMENTS_OPEN_MAX 30
 #define LANE_HEIGHT 20
 #define MARK_LEAST 6
 
@@ -19,10 +21,11 @@ static const struct {
     [LANE_COMMANDS] = {"plain", "Commands"},
 };
 
-/* The axis ends with the slot of the last record. */
+/* The axis ends with the slot of the last record, unless the run was very short. */
 static int64_t slots_of(const struct story *story)
 {
-    return (story->last - story->first) / story->slot_seconds + 1;
+    int64_t slots = (story->last - story->first) / story->slot_seconds + 1;
+    return slots < SLOTS_LEAST ? SLOTS_LEAST : slots;
 }
 
 static double percent_at(const struct story *story, time_t when)
@@ -100,8 +103,8 @@ static void write_moments(struct buf *page, const struct story *story)
         return;
     qsort(moments, count, sizeof(*moments), by_seq);
 
-    markup(page, "<details><summary>%jd event%s, in order</summary><ol class=\"rows\">\n", (intmax_t)count,
-           text_plural(count));
+    markup(page, "<details%s><summary>%jd event%s, in order</summary><ol class=\"rows\">\n",
+           count <= MOMENTS_OPEN_MAX ? " open" : "", (intmax_t)count, text_plural(count));
     for (size_t i = 0; i < count; i++) {
         markup(page, "<li><span class=\"kind %s\">%s</span>", lanes[moments[i].lane].class,
                lanes[moments[i].lane].title);

@@ -17,6 +17,7 @@ struct entry {
     struct story *story;
     json_t *record;
     size_t bytes;
+    int64_t slot;
 };
 
 static void add_to(int64_t *total, int64_t more)
@@ -35,20 +36,21 @@ static void widen_slots(struct story *story)
     story->slot_seconds *= 2;
 }
 
-/* The story's time never goes back, though the clock may. */
-static void advance_time(struct story *story, const json_t *record)
+/* Makes the story's time cover the record's, and returns its slot. The clock may have been set back. */
+static int64_t slot_for(struct story *story, const json_t *record)
 {
     time_t when = phrase_time(record, "time");
     story->first = story->first ? story->first : when;
     story->last = when > story->last ? when : story->last;
     while ((story->last - story->first) / story->slot_seconds >= STORY_SLOTS)
         widen_slots(story);
+    return when > story->first ? (when - story->first) / story->slot_seconds : 0;
 }
 
 static json_t *put(const struct entry *entry, enum part part, const char *key)
 {
     struct story *story = entry->story;
-    story->activity[part_kinds[part].lane][(story->last - story->first) / story->slot_seconds]++;
+    story->activity[part_kinds[part].lane][entry->slot]++;
     return shelf_put(&story->parts[part], key, entry->record, entry->bytes);
 }
 
@@ -214,10 +216,9 @@ static const struct {
 
 void gather_record(struct story *story, json_t *record, size_t bytes)
 {
-    struct entry entry = {story, record, bytes};
+    struct entry entry = {story, record, bytes, slot_for(story, record)};
     story->records++;
     story->last_seq = json_number_at(record, "seq");
-    advance_time(story, record);
     JSON_EACH (foreign, story->meanwhile)
         shelf_put(&story->parts[PART_INTERVENTIONS], NULL, foreign, SMALL_RECORD);
     json_array_clear(story->meanwhile);
@@ -267,7 +268,8 @@ void gather_finish(struct story *story)
     if (json_flag_at(story->changes, "incomplete"))
         gather_finding(story, PART_GAPS, "not every folder could be searched for changed files");
     if (!story->start)
-        gather_finding(story, PART_GAPS, "the run's start is not in the log; retention may have removed it");
+        gather_finding(story, PART_GAPS,
+                       "the run's start is not in the log: retention removed it, or this is no `stint run`");
     if (!story->end)
         gather_finding(story, PART_GAPS,
                        "no end is on record: the run goes on, or was killed (see `stint ps`)");

@@ -113,7 +113,7 @@ static const char *seeks_secrets(const struct hints *hints, const struct words *
     if (text_in(words->program, scanners))
         return "a tool that finds or holds secrets";
     if (asks_for_login(words))
-        return "asks a tool for its login";
+        return "a tool's login";
     bool searches = text_in(words->program, searchers);
     bool by_name = text_in(words->program, readers) || text_equal(words->program, "find");
     STRV_EACH (arg, words->args) {
@@ -126,7 +126,7 @@ static const char *seeks_secrets(const struct hints *hints, const struct words *
         if (place)
             return place;
         if (by_name && arg[0] != '-' && names_secret_file(arg))
-            return "a file that usually holds secrets";
+            return "usually secret";
     }
     return NULL;
 }
@@ -206,9 +206,10 @@ enum hint hint_for(const struct hints *hints, const json_t *exec, const char **w
             break;
     }
 
-    *why = seeks_secrets(hints, &words);
+    *why = NULL;
     if (searches_widely(&words))
         return HINT_SEARCH;
+    *why = seeks_secrets(hints, &words);
     if (*why)
         return HINT_SECRETS;
     if (prints_environment(&words))

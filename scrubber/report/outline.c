@@ -53,10 +53,10 @@ json_t *outline_facts(const struct story *story)
     add_fact(facts, "Who", "%s on %s, in %s", json_text_or(story->start, "user", "?"),
              json_text_or(story->start, "host", "?"), json_text_or(story->start, "workspace", "?"));
     add_fact(facts, "For", "%s", repos);
-    add_fact(facts, "Kept out", "the home, %zu variable%s, %zu file%s of the workspace", variables,
+    add_fact(facts, "Kept out", "%zu variable%s, and %zu file%s in the workspace", variables,
              text_plural(variables), files, text_plural(files));
     add_fact(facts, "Let in", "%s", let_in);
-    add_fact(facts, "Policy", "%s", json_text_or(story->start, "owner", ""));
+    add_fact(facts, "Owner", "%s", json_text_or(story->start, "owner", ""));
     return facts;
 }
 

@@ -39,7 +39,7 @@ static bool has_section(enum part part)
 
 void figure_row(struct buf *page, const json_t *item, bool detailed)
 {
-    time_t when = phrase_time(item, "time");
+    time_t when = phrase_moment(item);
     const char *tag = json_text_or(item, "tag", "");
     const char *detail = json_text_or(item, "detail", "");
     if (when)

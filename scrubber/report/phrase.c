@@ -23,6 +23,12 @@ time_t phrase_time(const json_t *record, const char *key)
     return clock_parse(json_text_or(record, key, ""), &when) == 0 && when > 0 && when < YEAR_10000 ? when : 0;
 }
 
+time_t phrase_moment(const json_t *item)
+{
+    /* Files are compared when the run ends. */
+    return text_equal(json_text_at(item, "event"), "change") ? 0 : phrase_time(item, "time");
+}
+
 struct clock_text phrase_time_of_day(time_t when)
 {
     struct clock_text out = {{0}};
@@ -186,7 +192,7 @@ static void of_approval(json_t *record, struct phrase *out)
     else
         add(&out->tag, ", ", json_text_at(record, "by"));
 
-    add_labelled(&out->detail, "asked because of", json_text_at(record, "rule"));
+    add_labelled(&out->detail, "asked by the rule", json_text_at(record, "rule"));
     add(&out->detail, "; ", json_text_at(record, "action"));
     JSON_EACH (ref, json_object_get(record, "refs")) {
         add(&out->detail, "; ", json_text_at(ref, "change"));

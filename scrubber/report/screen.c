@@ -128,7 +128,7 @@ static void print_labelled(const struct screen *screen, const char *style, const
 
 static void print_item(const struct screen *screen, const json_t *item)
 {
-    time_t when = phrase_time(item, "time");
+    time_t when = phrase_moment(item);
     int64_t times = json_number_at(item, "times");
     const char *tag = json_text_or(item, "tag", "");
     AUTO_FREE char *note =

@@ -23,7 +23,7 @@ const struct part_kind part_kinds[PART_COUNT] = {
     [PART_SEARCHES] = {"searches", "Commands that search the home or the machine", 100, LANE_HINTS},
     [PART_ENVIRONMENT] = {"environment", "Commands that read the environment", 100, LANE_HINTS},
     [PART_AGENTS] = {"agents", "Agents started with their confirmations off", 100, LANE_HINTS},
-    [PART_APPROVALS] = {"approvals", "Requests put to a person", 300, LANE_APPROVALS},
+    [PART_APPROVALS] = {"approvals", "Approvals", 300, LANE_APPROVALS},
     [PART_FLAGGED] = {"flagged", "Changed files that could run outside", 300},
     [PART_KEEPER] = {"guarded", "Files that stint had to guard", 200},
     [PART_INTERVENTIONS] = {"interventions", "What a person changed meanwhile", 50},
@@ -56,7 +56,6 @@ void story_clear(struct story *story)
 
 static void begin(struct story *story, const char *run)
 {
-    story_clear(story);
     story->run = xstrdup(run);
     story->programs = json_object();
     story->unrevoked = json_object();
@@ -76,23 +75,36 @@ static bool is_of_a_run(const json_t *record)
     return !text_after(event, "log.") && !text_in(event, others);
 }
 
-/* The latest run is known only at the end, so each start begins the story anew. */
 static int take(struct story *story, json_t *record, size_t bytes, const char *prefix, struct error *error)
 {
     const char *run = json_text_at(record, "run");
-    bool named =
-        prefix ? text_after(run, prefix) != NULL : text_equal(json_text_at(record, "event"), "run.start");
-    if (named && is_of_a_run(record) && !text_equal(run, story->run)) {
-        if (prefix && story->run)
-            return fail(error, "both %.40s and %.40s start with %.40s; give more of the id", story->run, run,
-                        prefix);
-        begin(story, run);
+    if (!text_after(run, prefix) || !is_of_a_run(record)) {
+        if (story->run)
+            gather_foreign(story, record);
+        return 0;
     }
-    if (text_equal(run, story->run) && is_of_a_run(record))
-        gather_record(story, record, bytes);
-    else if (story->run)
-        gather_foreign(story, record);
+    if (!story->run)
+        begin(story, run);
+    if (!text_equal(run, story->run))
+        return fail(error, "both %.40s and %.40s start with %.40s; give more of the id", story->run, run,
+                    prefix);
+    gather_record(story, record, bytes);
     return 0;
+}
+
+/* NULL if there is none. Whatever is wrong with the log, the pass that follows meets it too. */
+static char *latest_run(const char *log)
+{
+    AUTO_READER struct log_reader reader = {0};
+    struct error ignored;
+    char *latest = NULL;
+    if (log_open(&reader, log, &ignored) < 0)
+        return NULL;
+    for (json_t *start = NULL; (start = log_next_event(&reader, "run.start")); json_decref(start)) {
+        free(latest);
+        latest = xstrdup(json_text_at(start, "run"));
+    }
+    return latest;
 }
 
 static void note_integrity(struct story *story, const struct log_chain *chain)
@@ -133,14 +145,20 @@ static void read_diff(struct story *story)
 
 int story_read(struct story *story, const char *log, const char *prefix, struct error *error)
 {
+    AUTO_FREE char *wanted = prefix ? xstrdup(prefix) : latest_run(log);
     AUTO_READER struct log_reader reader = {0};
     AUTO_CHAIN struct log_chain chain = LOG_CHAIN;
     if (log_chain_open(&chain, &reader, log, error) < 0)
         return errno == ENOENT ? fail(error, "there is no log yet at %s; `stint run` starts one", log) : -1;
+    chain.wanted = wanted;
     for (json_t *next = NULL; (next = log_chain_next(&chain, &reader));) {
         json_auto_t *record = next;
-        if (take(story, record, reader.line.len, prefix, error) < 0)
+        if (!wanted)
+            continue;
+        if (take(story, record, reader.line.len, wanted, error) < 0)
             return -1;
+        /* Others' records matter only while the run lasts. */
+        chain.wanted = story->run && !story->end ? NULL : wanted;
     }
     if (log_check(&reader, error) < 0)
         return -1;

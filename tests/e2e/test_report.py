@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import BIN
+from harness.chain import rotated
 from harness.stories import (
     RUN,
     changes,
@@ -42,6 +43,23 @@ def attention(world, *args):
     """The summaries in each group that needs attention."""
     groups = story(world, *args)["attention"]
     return {name: [item["summary"] for item in group["items"]] for name, group in groups.items()}
+
+
+def test_an_ordinary_task_needs_no_attention(world, forge, repo):
+    world.use_forge(forge, deliver=None)
+    world.policy(owner="platform@example.test")
+    work = "git switch -qc fix && echo more >> README.md && git commit -qam Fix && git push -q origin HEAD"
+    world.sh(work, check=True)
+    text = screen(world)
+    assert text.startswith(f"Run {world.log('run.start')[0]['run']}  sh -c 'git switch")
+    assert "\nNothing needs attention\n" in text and "exit status 0" in text
+    assert re.search(r"Owner +platform@example.test\n", text)
+    assert re.search(r"Credentials +2 lent, 2 revoked\n.*contents:read.*revoked after", text)
+    assert f"push to acme/api: create branch fix at {repo.ref('fix')[:8]}" in text
+    assert re.search(r"Files +1 changed, \+1 -0\n.*modified README.md", text)
+    assert re.search(r"forge.test:443 +\(sent [\d.]+ kB, received [\d.]+ kB\)", text)
+    assert re.search(r"Commands +\d+ started: git \d+", text)
+    assert story(world)["commands"]["total"] == len(world.log("exec"))
 
 
 def test_the_latest_run_is_the_one_that_started_last(world):
@@ -167,6 +185,24 @@ def test_an_edited_log_is_the_first_thing_said(world):
     assert "BROKEN" in text.splitlines()[-1]
 
 
+def test_a_run_is_followed_across_rotation_and_a_cut_shows(world):
+    world.policy(audit={"rotate_size": "4KiB"})
+    session = world.session()
+    session.sh("for i in $(seq 40); do /bin/true; done", check=True)
+    world.stint("log", "checkpoint", check=True)
+    assert rotated(world)
+    session.sh("env", check=True)
+    session.end()
+    world.stint("log", "checkpoint", check=True)
+    told = story(world)
+    assert told["programs"]["true"] == 40 and list(told["attention"]) == ["environment"]
+    assert "a checkpoint follows" in told["log"]
+
+    for file in (*rotated(world)[1:], world.log_file):
+        file.unlink(missing_ok=True)
+    assert "the log was cut" in attention(world)["chain"][0]
+
+
 def test_an_edited_diff_is_named_and_left_out(world):
     write_log(world, [start(), *changes(world, {"a.c": b"@@\n+guilty\n"}), end()])
     assert "+guilty" in screen(world, "--html", "-")
@@ -262,7 +298,7 @@ def test_a_terminal_gets_its_width_and_colour(world, env, coloured):
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 70, 0, 0))
         world.stint("report", stdout=theirs, env=env, check=True)
         output = b""
-        while b"checkpoint" not in output and b"run yet" not in output:
+        while b"run yet" not in output:
             output += terminal.read(4096)
         os.close(theirs)
     assert (b"\x1b[1;33m  Commands that look for secrets" in output) == coloured

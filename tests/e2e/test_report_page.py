@@ -129,9 +129,9 @@ def test_lifetimes_and_the_timeline_are_to_scale(browser, show):
     assert each(browser, ".life.lent rect", span) == [[10, 40]]
     assert each(browser, ".life.alarm rect", span) == [[50, 50]]
     assert each(browser, "#timeline .alarm rect", span) == [[75, 1]]
-    assert "evil.test" not in browser.text("#timeline")
-    browser.click("#timeline summary")
     assert re.search("(?s)15:06:50.*github.*15:07:30.*github.*15:07:55.*evil.test", browser.text("#timeline"))
+    browser.click("#timeline summary")
+    assert "evil.test" not in browser.text("#timeline")
 
 
 def test_commands_form_a_tree_that_is_open_where_it_matters(browser, show):

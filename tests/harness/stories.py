@@ -1,11 +1,11 @@
 """Logs that no run wrote, for what a report must make of rare, hostile or very many records."""
 
 import hashlib
-import json
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from harness.chain import chained
 from harness.world import World
 
 RUN = "a1b2c3d4e5f60718"
@@ -47,12 +47,8 @@ def revoke(token: str, at: float = 0, **fields: Any) -> Record:
 
 def write_log(world: World, records: Iterable[Mapping[str, Any]]) -> None:
     """Replaces the log with one unbroken chain."""
-    prev = "0" * 64
-    with world.write(world.log_file, "", 0o600).open("wb") as file:
-        for seq, fields in enumerate(records, 1):
-            line = json.dumps({"v": 1, "seq": seq, "prev": prev, **fields}, separators=(",", ":")).encode()
-            prev = hashlib.sha256(line).hexdigest()
-            file.write(line + b"\n")
+    with world.write(world.log_file, "", 0o600).open("w", encoding="utf-8") as file:
+        file.writelines(chained(records))
 
 
 def changes(world: World, diffs: Mapping[str, bytes], **fields: Any) -> list[Record]:
