@@ -55,11 +55,12 @@ static json_t *start_fields(const struct plan *plan, const struct digest *policy
 {
     char host[HOST_NAME_MAX + 1] = "";
     (void)gethostname(host, sizeof(host) - 1);
-    return json_pack("{ss si so so so sO ss so so so}", "user", plan->user.name, "uid", (int)plan->user.uid,
-                     "host", json_printable(host), "workspace", json_printable(plan->workspace.root),
-                     "command", recorded_command(plan), "repos", plan->repos, "policy_sha256", policy->hex,
-                     "withheld", recorded_names(plan->withheld), "let_in", recorded_names(plan->let_in),
-                     "hidden", recorded_names(plan->hidden));
+    return json_pack("{ss si so so so sO ss so so so sO*}", "user", plan->user.name, "uid",
+                     (int)plan->user.uid, "host", json_printable(host), "workspace",
+                     json_printable(plan->workspace.root), "command", recorded_command(plan), "repos",
+                     plan->repos, "policy_sha256", policy->hex, "withheld", recorded_names(plan->withheld),
+                     "let_in", recorded_names(plan->let_in), "hidden", recorded_names(plan->hidden), "owner",
+                     json_object_get(plan->policy, "owner"));
 }
 
 static void add_loans(const struct plan *plan, struct buf *line)

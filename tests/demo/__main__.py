@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from harness import BIN, World
+from harness.nx import Victim
 from standins.forge import Forge
 from standins.web import Web
 
@@ -55,6 +56,17 @@ def push(world: World, forge: Forge) -> None:
     expect(all(token.revoked for token in forge.tokens), "every token should have been revoked")
 
 
+def report() -> None:
+    with tempfile.TemporaryDirectory() as folder, Forge(check_schemas=False) as forge, Web() as collector:
+        world = World(Path(folder))
+        world.env["PATH"] = f"{BIN}:{world.env['PATH']}"
+        Victim(world, forge, collector)
+        show(world, "An install script like the one in nx", "stint run -- sh postinstall.sh >/dev/null 2>&1")
+        expect(
+            "Refused requests: 3" in show(world, "", "stint report"), "the report should show each refusal"
+        )
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Forge(check_schemas=False) as forge:
         world = World(Path(folder))
@@ -66,8 +78,13 @@ def main() -> None:
         with Web("dummy-local-admin") as web:
             steal(world, web.port)
         push(world, forge)
-        show(world, "The log", "stint log | grep -v -e ' run\\.' -e ' egress ' | cut -c 12-30,38-170")
+        show(
+            world,
+            "The log",
+            "stint log | grep -v -e ' run\\.' -e ' egress ' -e ' exec ' | cut -c 12-30,38-170",
+        )
         show(world, "", "stint log verify")
+    report()
 
 
 main()
