@@ -294,3 +294,12 @@ def test_replicas_forward_each_record_once_and_in_order(site, forge):
     finally:
         collector.close()
     assert received == site.log()
+
+
+def test_an_approval_is_answered_on_any_replica(site):
+    site.world.policy(approve={"confirm": ["mint"], "timeout": "1h"})
+    other = start_two(site)
+    assert site.ask().json()["error"] == site.ask(at=other).json()["error"] == "authorization_pending"
+    [question] = site.admin("approvals", at=other)
+    site.admin("approve", at=other, id=question["id"])
+    assert site.borrow() is site.borrow(at=other)

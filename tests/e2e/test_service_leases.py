@@ -7,7 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import wait_until
+from harness.service import Service
 from harness.store import sha256
+from standins.cloud.fixtures import Lending
+from standins.cloud.gitlab import HOST as GITLAB
 from standins.forge import faults
 
 
@@ -282,6 +285,51 @@ def test_a_short_seal_key_is_refused_and_not_shown(site):
     site.settings(seal_keys=[f"file:{site.world.write('short', 'dummy-secret', 0o600)}"])
     done = site.world.stint("serve")
     assert done.returncode == 1 and "seal_keys[0]" in done.stderr and "dummy-secret" not in done.stderr
+
+
+def test_leases_of_other_providers_over_a_restart(tmp_path, clouds):
+    """GitLab revokes with its long-lived token, and AWS not at all."""
+    with Service(tmp_path, clouds.authority) as service:
+        lending = Lending(service.world, clouds)
+        service.reach(service.issuer.connect_to)
+        service.settings(operators=[service.anyone])
+        lending.aws(who=service.anyone)
+        clouds.gitlab.add_project("acme/api")
+        source = service.world.write("keys/gitlab", clouds.gitlab.personal.value)
+        grant = {"who": service.anyone, "repos": [f"{GITLAB}/acme/*"]}
+        lending.add("lab", {"type": "gitlab", "host": GITLAB, "token": f"file:{source}"}, grant)
+        service.start()
+        identity = service.issuer.token()
+        session = service.exchange(identity, audience="dev").json()["parts"]
+        assert service.exchange(identity, resource=f"https://{GITLAB}/acme/api").status == 200
+        service.kill()
+        stored = (service.world.state / "service" / "journal.jsonl").read_text()
+        assert clouds.gitlab.personal.value not in stored and session["SecretAccessKey"] not in stored
+
+        service.start()
+        assert service.exchange(identity, audience="dev").json()["parts"] == session
+        ended = service.request("POST", "/v1/admin/revoke", body={"all": True}, bearer=identity)
+        assert ended.json() == {"revoking": 1, "not_revocable": 1}
+        wait_until(lambda: service.log("revoke"))
+        assert clouds.gitlab.tokens[0].revoked and not clouds.gitlab.personal.revoked
+        [left] = service.request("GET", "/v1/admin/leases", bearer=identity).json()["leases"]
+        assert (left["provider"], left["revocable"], left["ending"]) == ("dev", False, "operator")
+        assert service.exchange(identity, audience="dev").json()["parts"] != session
+
+
+def test_a_holder_waits_for_a_revocation_that_is_under_way(site, forge):
+    site.start()
+    token = site.borrow()
+    gate = faults.Gate()
+    forge.queue("revoke", gate)
+    site.admin("revoke", all=True)
+    assert gate.reached.wait(60)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(lambda: (site.give_back(token).status, token.revoked))
+        site.borrow("bob")
+        gate.open()
+        assert waiting.result() == (200, True)
+    assert [record["reason"] for record in site.log("revoke")] == ["operator"]
 
 
 WANTED = {"contents": "write", "workflows": "write", "administration": "write"}

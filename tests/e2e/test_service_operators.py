@@ -191,3 +191,53 @@ def test_the_local_log_can_be_exported_too(site, lent):
     lines = site.world.log_file.read_text().splitlines(keepends=True)
     assert site.world.stint("admin", "export").stdout == "".join(lines)
     assert site.world.stint("admin", "export", "--after", "2").stdout == "".join(lines[2:])
+
+
+def pending(reply):
+    return (reply.status, reply.json().get("error")) == (400, "authorization_pending")
+
+
+def test_a_mint_waits_for_an_operator_whose_yes_serves_once(site, forge):
+    site.world.policy(approve={"confirm": ["mint"], "timeout": "1h"})
+    site.start()
+    assert pending(site.ask()) and pending(site.ask()) and forge.tokens == []
+    [question] = site.admin("approvals")
+    assert (question["requester"]["subject"], question["permissions"]) == ("alice", {"contents": "write"})
+    site.admin("approve", id=question["id"])
+    assert pending(site.ask("bob")) and pending(site.ask(repo="acme/web"))
+    token = site.borrow()
+    assert site.borrow() is token
+    [record] = site.log("approval")
+    assert (record["decision"], record["operator"]["subject"]) == ("allow", "root")
+    assert site.log("issue")[0]["approval"] == record["id"] == question["id"]
+    site.give_back(token)
+    assert pending(site.ask())
+
+
+def test_a_no_is_a_no_and_nobody_approves_their_own_request(site, forge):
+    site.world.policy(approve={"confirm": ["mint"], "timeout": "1h"})
+    site.start()
+    assert pending(site.ask("root"))
+    [question] = site.admin("approvals")
+    assert b"your own" in site.operate("approve", id=question["id"]).body
+    site.admin("deny", id=question["id"], by="root2")
+    assert site.operate("approve", id=question["id"], by="root3").status == 400
+    assert site.ask("root").json()["error"] == "invalid_target" and forge.tokens == []
+
+
+def test_no_answer_is_a_no(site, forge):
+    site.world.policy(approve={"confirm": ["mint"], "timeout": "1s"})
+    site.start()
+    assert pending(site.ask())
+    [record] = wait_until(lambda: site.log("approval"))
+    assert (record["decision"], record["by"]) == ("deny", "timeout")
+    assert site.ask().json()["error"] == "invalid_target" and forge.tokens == []
+
+
+def test_the_command_answers_approvals(site, admin):
+    site.world.policy(approve={"confirm": ["mint"], "timeout": "1h"})
+    site.start()
+    assert pending(site.ask())
+    question, caller, *_ = admin("approvals").stdout.split()
+    assert caller == "alice" and admin("approve", question).stdout == "approved\n"
+    assert site.ask().status == 200

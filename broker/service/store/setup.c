@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/path.h"
+#include "common/policy/approve.h"
 #include "common/policy/policy.h"
 #include "common/text.h"
 #include "providers/github_api.h"
@@ -19,7 +20,6 @@
 #define MINTS_DEFAULT 60
 #define APP_MINTS_DEFAULT 180
 #define PER_DEFAULT_S 60
-#define APPROVE_DEFAULT_S 120
 #define OWN_KEY "seal.key"
 
 static int64_t number_or(const json_t *value, int64_t otherwise)
@@ -34,9 +34,8 @@ static void read_limits(struct store_setup *setup)
     setup->mints = number_or(json_object_get(limits, "mints"), MINTS_DEFAULT);
     setup->app_mints = number_or(json_object_get(limits, "app_mints"), APP_MINTS_DEFAULT);
     setup->per_ms = number_or(json_object_get(limits, "per"), PER_DEFAULT_S) * MS_PER_S;
-    setup->confirms = json_list_has(policy_get(setup->policy, "approve", "confirm"), "mint");
-    setup->approve_ms =
-        number_or(policy_get(setup->policy, "approve", "timeout"), APPROVE_DEFAULT_S) * MS_PER_S;
+    setup->confirms = approve_confirms(json_object_get(setup->policy, "approve"), "mint");
+    setup->approve_ms = approve_timeout(json_object_get(setup->policy, "approve")) * MS_PER_S;
 }
 
 /* Without the places of its secrets, which move whenever a line is added above. */
