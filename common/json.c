@@ -79,18 +79,6 @@ void json_list_add(json_t *list, const char *text)
         json_array_append_new(list, json_bytes(text));
 }
 
-static int add_piece(const char *piece, size_t len, void *buf)
-{
-    return buf_add(buf, piece, len);
-}
-
-int json_add_line(struct buf *buf, const json_t *value)
-{
-    if (json_dump_callback(value, add_piece, buf, JSON_COMPACT | JSON_ENCODE_ANY) < 0)
-        return -1;
-    return buf_add_char(buf, '\n');
-}
-
 json_t *json_parse_object(const char *text, size_t len)
 {
     json_auto_t *value = json_loadb(text, len, JSON_REJECT_DUPLICATES, NULL);

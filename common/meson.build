@@ -35,6 +35,7 @@ common_lib = static_library(
     'host_network.c',
     'job_identity.c',
     'json.c',
+    'json_line.c',
     'live_runs.c',
     'log_chain.c',
     'log_files.c',

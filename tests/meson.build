@@ -2,7 +2,7 @@ check = dependency('check')
 unit_main = static_library('unit_main', 'unit/main.c', dependencies: [common, check])
 unit = declare_dependency(link_with: unit_main, dependencies: [common, check])
 
-foreach name : ['audit', 'clean', 'git_config', 'repo', 'text']
+foreach name : ['audit', 'clean', 'git_config', 'json_line', 'repo', 'text']
   test(name, executable('test_' + name, 'unit' / 'test_' + name + '.c', dependencies: [unit, scrubber]))
 endforeach
 subdir('unit/gateway')
