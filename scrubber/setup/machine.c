@@ -51,8 +51,9 @@ static void find_origin(struct machine *machine)
 static json_t *find_gh_hosts(const struct plan *plan)
 {
     json_t *hosts = json_array();
-    if (getenv("GH_HOST") && is_host(getenv("GH_HOST")))
-        json_list_add(hosts, getenv("GH_HOST"));
+    const char *named = getenv("GH_HOST");
+    if (named && is_host(named))
+        json_list_add(hosts, named);
     AUTO_FREE char *config = xdg_folder("XDG_CONFIG_HOME", ".config");
     AUTO_FREE char *path = getenv("GH_CONFIG_DIR") ? path_join(getenv("GH_CONFIG_DIR"), "hosts.yml")
                                                    : path_join(config, "gh/hosts.yml");

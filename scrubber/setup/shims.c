@@ -89,7 +89,8 @@ json_t *installed_commands(const char *key, struct error *error)
 {
     json_auto_t *profiles = profiles_all(error);
     json_t *commands = profiles ? json_object() : NULL;
-    AUTO_FREE char *path = getenv("PATH") ? path_without_shims(getenv("PATH")) : NULL;
+    const char *whole = getenv("PATH");
+    AUTO_FREE char *path = whole ? path_without_shims(whole) : NULL;
     JSON_EACH (profile, profiles) {
         JSON_EACH (command, json_object_get(profile, key) ? json_object_get(profile, "commands") : NULL) {
             const char *name = json_string_value(command);

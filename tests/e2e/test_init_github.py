@@ -244,7 +244,7 @@ def test_lines_that_do_not_fit_are_printed(world, forge):
     before = world.policy_file.read_text()
     done = import_app(world, forge)
     assert done.returncode == 1 and "left as it is" in done.stderr and world.policy_file.read_text() == before
-    world.write(world.policy_file, "version: 1\n" + done.stdout[done.stdout.index("providers:") :])
+    world.write(world.policy_file, "version: 1\n" + done.stdout.partition("\n")[2])
     world.run("git", "fetch", check=True)
 
 

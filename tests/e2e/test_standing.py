@@ -9,6 +9,7 @@ import pytest
 
 from harness import BIN
 from harness.manual import examples, follow
+from harness.person import Person
 from harness.standing import Standing, read_until
 from harness.tools import BWRAP
 from standins.forge import Forge
@@ -187,6 +188,30 @@ def test_a_socket_needs_a_safe_place(world, standing):
     assert "at most 107 bytes" in refusal(standing.runtime / ("x" * 100))
     standing.start()
     assert "listens on" in refusal(standing.socket) and "password=" in standing.ask("acme/api").stdout
+
+
+def test_a_mint_that_needs_confirming_waits_for_a_person(world, forge, standing):
+    world.policy(approve={"confirm": ["mint"]})
+    person = Person(world)
+    standing.start()
+    for answer, lends in (["--deny"], False), ([], True):
+        helper = world.spawn(BIN / "git-credential-stint", "get")
+        helper.stdin.write(standing.request("acme/api"))
+        helper.stdin.flush()
+        person.next()
+        assert forge.tokens == []
+        person.answer(*answer)
+        assert ("password=" in world.finish(helper).stdout) == lends
+
+
+def test_ps_and_revoke_reach_it(world, forge, standing):
+    standing.start()
+    standing.ask("acme/api")
+    assert "acme/api" in world.stint("ps", check=True).stdout
+    world.stint("revoke", "--all", check=True)
+    forge.add_repo("acme/web")
+    assert [standing.ask(name).stdout for name in ("acme/api", "acme/web")] == ["quit=1\n"] * 2
+    assert [token.revoked for token in forge.tokens] == [True]
 
 
 def test_the_manuals_set_up_with_the_unit(world, forge, standing):

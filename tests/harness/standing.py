@@ -24,7 +24,7 @@ def read_until(stream: Any, words: str) -> str:
 
 
 class Standing:
-    """Gives the world a runtime folder whose path is short enough for a socket, and git a way to the forge."""
+    """Gives the world a runtime folder that is short enough for a socket, and git a way to the forge."""
 
     def __init__(self, world: World, forge: Forge) -> None:
         self.world = world

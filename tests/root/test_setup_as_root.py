@@ -26,7 +26,8 @@ AGENTS = {
 QUIET = {
     ".codex/config.toml": 'model = "stand-in"\ncheck_for_update_on_startup = false\n'
     "[analytics]\nenabled = false\n[features]\nplugins = false\n",
-    ".gemini/settings.json": '{"privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false}}',
+    ".gemini/settings.json": '{"privacy": {"usageStatisticsEnabled": false}, '
+    '"general": {"enableAutoUpdate": false}}',
 }
 
 
@@ -37,7 +38,8 @@ def world():
     made = World(root)
     yield made
     made.close()
-    shutil.rmtree(root)
+    # The log's upkeep may outlive a broker for a moment.
+    shutil.rmtree(root, ignore_errors=True)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Making an App from a manifest, and installing it: the pages that a browser meets, and the calls behind them.
+"""Making an App from a manifest, and installing it: the browser's pages, and the calls behind them.
 
 The App that results is the forge's one App, with the permissions and the owner that the manifest asked for.
 """
