@@ -63,10 +63,11 @@ static void mark(const struct reading *reading, const struct buf *raw, struct re
 }
 
 /* Where in the raw text a word or a known secret starts that may yet go on. */
-static size_t unsettled_from(const struct reading *reading, const struct redactor *redactor)
+static size_t unsettled_from(const struct reading *reading, const struct redactor *redactor,
+                             const bool *marks)
 {
     size_t at = reading->len - redact_unsettled(redactor, reading->text, reading->len);
-    while (at > 0 && (unsigned char)reading->text[at - 1] > ' ')
+    while (at > 0 && ((unsigned char)reading->text[at - 1] > ' ' || marks[reading->origins[at - 1]]))
         at--;
     return reading->origins[at];
 }
@@ -123,7 +124,7 @@ void screen_text_pass(struct screen_text *text, struct redactor *redactor, const
         mark(&parted, raw, redactor, marks);
     }
 
-    size_t cut = last ? raw->len : unsettled_from(&joined, redactor);
+    size_t cut = last ? raw->len : unsettled_from(&joined, redactor, marks);
     if (raw->len - cut > HELD_MAX) {
         cut = raw->len - HELD_MAX / 2;
         for (int i = 0; i < 3 && (raw->data[cut] & 0xc0) == 0x80; i++)

@@ -56,7 +56,7 @@ struct rule {
     unsigned directions;
     unsigned scope;
     enum outcome (*merge)(
-        struct change *change); /* NULL for objects, which are copied once and never change. */
+        struct change *change); /* NULL for objects, which never change once they are whole. */
 };
 
 /* rules.c: NULL for what is not carried. */

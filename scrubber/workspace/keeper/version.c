@@ -227,16 +227,19 @@ int version_append(struct mirror *mirror, enum side side, const char *path, cons
 int object_copy(struct mirror *mirror, enum side to, const char *path)
 {
     AUTO_CLOSE int present = open_no_links(mirror->fds[to], path, O_PATH | O_NOFOLLOW, 0);
-    AUTO_CLOSE int from = present >= 0 ? -1 : open_no_links(mirror->fds[!to], path, O_RDONLY | O_NONBLOCK, 0);
+    AUTO_CLOSE int from = open_no_links(mirror->fds[!to], path, O_RDONLY | O_NONBLOCK, 0);
     struct stat st;
     if (from < 0 || fstat(from, &st) < 0 || !S_ISREG(st.st_mode))
+        return 0;
+    /* A file with holes would cost its maker nothing, and the host its whole size. */
+    off_t left = st.st_size <= (st.st_blocks + 8) * 512 || to == INNER ? st.st_size : 0;
+    /* A shorter copy was taken while the object was still being written. */
+    if (present >= 0 && (fstat(present, &st) < 0 || !S_ISREG(st.st_mode) || st.st_size >= left))
         return 0;
     AUTO_CLOSE int folder = parent_folder(mirror, to, path);
     AUTO_FREE char *prepared = temporary_name(mirror);
     AS_OWNER(mirror, to);
     AUTO_CLOSE int fd = open_no_links(folder, prepared, O_WRONLY | O_CREAT | O_EXCL, 0444);
-    /* A file with holes would cost its maker nothing, and the host its whole size. */
-    off_t left = st.st_size <= (st.st_blocks + 8) * 512 || to == INNER ? st.st_size : 0;
     ssize_t sent = 1;
     for (; fd >= 0 && left > 0 && sent > 0; left -= sent)
         sent = sendfile(fd, from, NULL, (size_t)left);
