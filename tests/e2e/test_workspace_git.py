@@ -244,7 +244,11 @@ def test_two_runs_in_one_checkout_see_each_other(world):
 
 def test_lfs_objects_made_inside_last(world):
     make_repo(world)
-    world.sh("mkdir -p .git/lfs/objects/ab/cd && echo large > .git/lfs/objects/ab/cd/abcd", check=True)
+    session = world.session()
+    session.sh("mkdir -p .git/lfs/objects/ab/cd && : > .git/lfs/objects/ab/cd/abcd", check=True)
+    settle(session)
+    session.sh("echo large > .git/lfs/objects/ab/cd/abcd", check=True)
+    session.end()
     assert (world.workspace / ".git/lfs/objects/ab/cd/abcd").read_text() == "large\n"
 
 
