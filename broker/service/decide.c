@@ -2,8 +2,8 @@
 
 #include "common/clock.h"
 #include "common/policy/caller_loans.h"
-#include "common/policy/kind.h"
 #include "common/policy/loans.h"
+#include "common/policy/lower.h"
 #include "common/policy/policy.h"
 #include "common/text.h"
 #include "providers/encode.h"
@@ -20,27 +20,17 @@ static const char *provider_type(const json_t *policy, const json_t *loan)
     return json_text_at(policy_get(policy, "providers", json_text_at(loan, "provider")), "type");
 }
 
-static int narrow_permissions(json_t *loan, const struct wish *wish, struct error *error)
+static int narrow_permissions(json_t *loan, const char *type, const struct wish *wish, struct error *error)
 {
-    json_t *granted = json_object_get(loan, "permissions");
-    if (!granted)
+    json_auto_t *most = json_copy(json_object_get(loan, "permissions"));
+    if (!most)
         return fail(error, "the request has a scope, and only a forge's grants have permissions");
-    json_auto_t *kept = json_object();
-    const char *name = NULL;
-    json_t *level = NULL;
-    json_object_foreach (wish->permissions, name, level) {
-        /* Every token of GitHub's has this. */
-        bool implied = text_equal(name, "metadata") && text_equal(json_string_value(level), "read");
-        if (implied || loan_permits(loan, name, json_string_value(level)))
-            json_object_set(kept, name, level);
-        else if (!wish->trim)
-            return fail(error, "the request asks for %s %s, which is above the grant", name,
-                        json_string_value(level));
-        else if (json_object_get(granted, name))
-            json_object_set(kept, name, json_object_get(granted, name));
-    }
-    if (json_object_size(kept) == 0)
-        return fail(error, "the request's scope has nothing in common with the grant");
+    /* Every token of GitHub's has this. */
+    if (text_equal(type, "github-app"))
+        json_object_update_missing_new(most, json_pack("{ss}", "metadata", "read"));
+    json_auto_t *kept = permissions_lower(wish->permissions, most);
+    if (json_object_size(kept) == 0 || (!wish->trim && !json_equal(kept, wish->permissions)))
+        return fail(error, "the request's scope is above the grant");
     return json_object_set(loan, "permissions", kept);
 }
 
@@ -63,7 +53,7 @@ static json_t *narrowed(const struct request *request, json_t *granted, const st
     }
     json_auto_t *loan = json_copy(granted);
     if (check_variant(loan, type, wish->variant, error) < 0 ||
-        (wish->permissions && narrow_permissions(loan, wish, error) < 0))
+        (wish->permissions && narrow_permissions(loan, type, wish, error) < 0))
         return NULL;
     int64_t ttl = text_equal(type, "aws") && wish->ttl < AWS_TTL_LEAST ? AWS_TTL_LEAST : wish->ttl;
     if (wish->ttl > 0 && ttl < json_number_at(loan, "ttl"))
@@ -78,23 +68,27 @@ static json_t *first_granted(const json_t *policy, const struct loan_query *quer
     return index < 0 ? NULL : json_incref(json_array_get(loans, (size_t)index));
 }
 
+/* Takes over `granted`, which may be NULL. */
+static json_t *decision_on(const struct request *request, json_t *granted, const struct wish *wish,
+                           struct error *error)
+{
+    return json_pack("{so* so*}", "granted", granted, "loan",
+                     granted ? narrowed(request, granted, wish, error) : NULL);
+}
+
 /* The first grant that matches applies. An `also_read` serves only what that one does not. */
-static int choose(struct request *request, const struct wish *wish, const struct loan_query *query,
-                  struct error *error)
+static json_t *choose(const struct request *request, const struct wish *wish, const struct loan_query *query,
+                      struct error *error)
 {
     error_set(error, "no grant applies");
-    request->granted = first_granted(request->policy, query);
-    request->loan = request->granted ? narrowed(request, request->granted, wish, error) : NULL;
-    if (request->loan)
-        return 0;
-    struct error second;
-    json_auto_t *readable = caller_read_loan(request->policy, query);
-    request->loan = readable ? narrowed(request, readable, wish, request->granted ? &second : error) : NULL;
-    if (readable && (request->loan || !request->granted)) {
-        json_decref(request->granted);
-        request->granted = TAKE(readable);
-    }
-    return request->loan ? 0 : -1;
+    json_auto_t *first = decision_on(request, first_granted(request->policy, query), wish, error);
+    if (json_object_get(first, "loan"))
+        return TAKE(first);
+    bool applies = json_object_get(first, "granted");
+    struct error lesser;
+    json_auto_t *second =
+        decision_on(request, caller_read_loan(request->policy, query), wish, applies ? &lesser : error);
+    return json_object_get(second, "loan") || !applies ? TAKE(second) : TAKE(first);
 }
 
 /* The grants that came closest go first, since a record has room for only some. */
@@ -134,13 +128,14 @@ static json_t *claims_for_record(const struct caller *caller)
 static int deny(struct request *request, const struct wish *wish, const struct loan_query *query,
                 const char *reason)
 {
+    const json_t *granted = json_object_get(request->decision, "granted");
     AUTO_FREE char *provider = wish->provider ? xstrndup(wish->provider, 64) : NULL;
     request_record_refusal(
         request, json_pack("{ss so ss ss so* sO* sO* so* so*}", "what", "grant", "reason",
                            json_printable(reason), "forge", wish->repo.host, "repo", wish->repo.path,
                            "provider", provider ? json_printable(provider) : NULL, "permissions",
-                           wish->permissions, "rule", json_object_get(request->granted, "rule"), "misses",
-                           request->granted ? NULL : misses_if_affordable(request->policy, query), "claims",
+                           wish->permissions, "rule", json_object_get(granted, "rule"), "misses",
+                           granted ? NULL : misses_if_affordable(request->policy, query), "claims",
                            claims_for_record(request->caller)));
     request_rebuff(request, REBUFF_TARGET);
     return -1;
@@ -156,7 +151,8 @@ static int decide_anew(struct request *request)
     }
     struct loan_query query = {
         .claims = request->caller->claims, .repo = &wish.repo, .provider = wish.provider};
-    return choose(request, &wish, &query, &error) < 0 ? deny(request, &wish, &query, error.text) : 0;
+    request->decision = choose(request, &wish, &query, &error);
+    return json_object_get(request->decision, "loan") ? 0 : deny(request, &wish, &query, error.text);
 }
 
 /* A decision follows from the policy, the claims and the wish, and a caller stands for the first two. */
@@ -165,17 +161,14 @@ int decide_exchange(struct request *request)
     json_t *decisions = request->caller->decisions;
     AUTO_BUF struct buf key = BUF(KIB);
     wish_add_key(request, &key);
-    const json_t *known = key.full ? NULL : json_object_get(decisions, key.data);
-    if (known) {
-        request->loan = json_incref(json_array_get(known, 0));
-        request->granted = json_incref(json_array_get(known, 1));
+    request->decision = key.full ? NULL : json_incref(json_object_get(decisions, key.data));
+    if (request->decision)
         return 0;
-    }
     if (decide_anew(request) < 0)
         return -1;
     if (json_object_size(decisions) == DECISIONS_KEPT)
         json_object_clear(decisions);
     if (!key.full)
-        json_object_set_new(decisions, key.data, json_pack("[OO]", request->loan, request->granted));
+        json_object_set(decisions, key.data, request->decision);
     return 0;
 }

@@ -4,5 +4,8 @@
 
 #include "broker/service/wish.h"
 
-/* Sets request->loan and request->granted. On failure the request has been answered. */
+/*
+ * Sets request->decision: {granted, loan}, the loan before and after narrowing. The caller's next requests
+ * with the same wish get the same object. On failure the request has been answered.
+ */
 int decide_exchange(struct request *request);

@@ -24,6 +24,7 @@ service_sources = octo_sources + store_sources + files(
   'setup.c',
   'status_routes.c',
   'tls_server.c',
+  'token_reply.c',
   'token_routes.c',
   'transport.c',
   'wish.c',

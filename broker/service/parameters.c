@@ -15,8 +15,19 @@ static int hex_value(char c)
     return at ? (int)(at - digits) % 16 : -1;
 }
 
+/* A token is most of a request, and needs no decoding: "%", "+" and control characters lie below ",". */
+static bool is_verbatim(const char *text, size_t len)
+{
+    unsigned char special = 0;
+    for (size_t i = 0; i < len; i++)
+        special |= (unsigned char)((unsigned char)(text[i] - ',') > '~' - ',');
+    return !special;
+}
+
 static json_t *decode(const char *text, const char *end)
 {
+    if (is_verbatim(text, (size_t)(end - text)))
+        return json_stringn_nocheck(text, (size_t)(end - text));
     char *plain = xcalloc((size_t)(end - text) + 1, 1);
     size_t len = 0;
     for (; text < end; text++) {

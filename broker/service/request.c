@@ -42,8 +42,7 @@ static void request_free(struct request *request)
     json_decref(request->policy);
     json_decref(request->parameters);
     json_decref(request->body);
-    json_decref(request->loan);
-    json_decref(request->granted);
+    json_decref(request->decision);
     caller_release(&request->caller);
     free(request);
 }

@@ -28,8 +28,7 @@ struct request {
     struct connection *connection;
     int64_t arrived_ms;
     const char *allow; /* For an Allow header. */
-    json_t *loan;      /* Of an exchange: as narrowed, and as granted. */
-    json_t *granted;
+    json_t *decision;  /* Of an exchange: see decide.h. */
 };
 
 struct request *request_new(struct service *service, struct connection *connection, const char *peer);

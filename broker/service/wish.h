@@ -4,6 +4,8 @@
 #include "broker/service/request.h"
 #include "common/repo.h"
 
+#define WISH_RUN_MAX_LEN 64
+
 /* Its strings lie in the request, and are NULL if not given. */
 struct wish {
     struct repo repo; /* Empty if there is no `resource`. */
