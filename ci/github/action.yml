@@ -22,7 +22,7 @@ inputs:
       By default, yes on GitHub's own runners, which are thrown away, and no on yours.
 
 runs:
-  using: node20
+  using: node24
   main: main.js
   post: post.js
   post-if: always()

@@ -135,6 +135,17 @@ def test_a_job_on_gitlab_is_known_by_the_token_that_names_the_service(world, clo
     assert "ANY_NAME proves this job's identity" in world.run("true", flags=["--env", "ANY_NAME"]).stderr
 
 
+def test_on_gitlab_the_gateway_holds_a_wide_token_to_the_services_permissions(world, clouds, service):
+    clouds.gitlab.add_project("acme/api")
+    use_service(world, service, {"identity": None, "lends": "gitlab", "host": GITLAB})
+    world.env["ID"] = service.gitlab_jobs.token(**GITLAB_JOB)
+    post = f"""curl -s https://{GITLAB}/api/v4/projects/acme%2Fapi/$each -d '{{"title": "t"}}'"""
+    done = world.sh(f"for each in issues merge_requests; do {post}; done", flags=["--repo", "acme/api"])
+    # The scope that the merge request needs would do for the issue too.
+    assert "api" in clouds.gitlab.tokens[-1].scopes and "rule grant.permissions" in done.stdout
+    assert [path for _, path, _ in clouds.gitlab.writes] == ["/merge_requests"]
+
+
 @pytest.fixture
 def runner(world):
     """The Action in a checkout whose `dev` installs the build under test, since building is slow."""

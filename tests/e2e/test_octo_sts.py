@@ -272,6 +272,43 @@ def test_central_grants_cap_trust_policies(forge, service):
     assert terms(forge, exchange(service, "acme", "every")) == ("all", lowered)
 
 
+def test_caps_choose_the_app_by_the_owner(forge, service):
+    keep(forge, "acme/api", ci=POLICY)
+    keep(forge, "other/api", ci=POLICY)
+    service.world.policy(
+        providers={"second": service.policy()["providers"]["github"]},
+        grants=[
+            service.grant(octo_sts=True),
+            service.grant(octo_sts=True, provider="second", repos=["other/*"]),
+        ],
+    )
+    service.start()
+    assert exchange(service, "third/api").status == 403 and forge.requests == []
+    assert exchange(service).status == exchange(service, "other/api").status == 200
+    lent = [record for record in service.log("issue") if "identity" in record]
+    assert [record["provider"] for record in lent] == ["github", "second"]
+
+
+def test_a_block_bars_every_token_that_covers_its_repository_and_a_freeze_bars_all(forge, service):
+    keep(forge, "acme/api", ci=POLICY)
+    keep(forge, "acme/web", ci=POLICY)
+    keep(forge, "acme/.github", both=POLICY + "repositories: [api, web]\n", every=POLICY)
+    service.settings(operators=[{"issuer": service.issuer.url, "subject": "root"}])
+    service.start()
+
+    def statuses_after(action, **arguments):
+        reply = service.request(
+            "POST", f"/v1/admin/{action}", body=arguments, bearer=service.issuer.token(sub="root")
+        )
+        assert reply.status == 200
+        asked = [("acme/api", "ci"), ("acme/web", "ci"), ("acme", "both"), ("acme", "every")]
+        return [exchange(service, *each).status for each in asked]
+
+    assert statuses_after("block", repo="acme/none") == [200, 200, 200, 403]
+    assert statuses_after("block", repo="acme/web") == [200, 403, 403, 403]
+    assert statuses_after("freeze") == [403] * 4
+
+
 def test_githubs_refusals_and_limits(forge, service):
     keep(forge, "acme/api", ci=POLICY, members=WHO + "permissions: {members: read}\n")
     service.start()

@@ -1,11 +1,13 @@
 """`type: remote` for forges: the service mints, and its rules bind the run together with the local ones."""
 
 import json
+from datetime import datetime
 
 import pytest
 
-from harness import wait_until
+from harness import BIN, wait_until
 from harness.clients import bare
+from harness.person import Job, Person
 from harness.remote import use_service
 from harness.standing import Standing
 from standins.client_pki import ClientAuthority
@@ -118,7 +120,19 @@ def test_the_rules_hold_only_inside_a_run(world, forge, service, repo, grants):
 @pytest.mark.parametrize("central, local", [("deny", "ask"), ("ask", "deny")])
 def test_either_side_can_rule_out_asking(world, grants, central, local):
     grants({"otherwise": central}, {"otherwise": local})
+    Person(world)
     assert "otherwise: deny" in world.sh(f"{COMMIT} && git push origin HEAD:main").stderr
+    assert world.log("approval") == []
+
+
+def test_where_both_sides_say_ask_the_person_here_decides(world, repo, grants):
+    grants(AGENT)
+    person = Person(world)
+    job = Job(world.session(), f"{COMMIT} && git push origin HEAD:work")
+    assert person.next() and repo.ref("work") is None
+    person.answer("--once")
+    job.succeeds()
+    assert repo.ref("work") == world.git("rev-parse", "HEAD")
 
 
 @pytest.mark.parametrize("central, local", [("read", "write"), ("write", "read")])
@@ -129,6 +143,14 @@ def test_permissions_are_the_lower_of_both_sides(world, forge, repo, grants, cen
     assert 'needs "issues: write"' in run.sh(OPEN_ISSUE).stdout.replace("\\", "") and repo.topics == []
     assert push(run, "work").returncode == 0
     assert terms(forge)[-1] == {"contents": "write", "issues": "read"}
+
+
+def test_a_shorter_ttl_here_shortens_the_services_lease(world, forge, service, repo, grants):
+    grants({"permissions": {"contents": "read"}}, {"ttl": "30s"})
+    world.run("git", "fetch", check=True)
+    (issue,) = service.log("issue")
+    life = datetime.fromisoformat(issue["expires_at"][:19]) - datetime.fromisoformat(issue["time"][:19])
+    assert life.total_seconds() <= 62
 
 
 def test_an_api_write_that_both_sides_allow_passes(world, repo, grants):
@@ -199,6 +221,18 @@ def test_a_client_certificate_is_an_identity(world, service, grants):
 
     world.write(".config/stint/certificate_key", authority.client("other")[1])
     assert "are not a pair" in world.run("git", "fetch").stderr
+
+
+def test_a_mint_waits_for_an_operators_approval(world, forge, service, grants):
+    service.settings(operators=[{"issuer": service.issuer.url, "subject": "root"}])
+    service.world.policy(approve={"confirm": ["mint"]})
+    grants()
+    run = world.spawn(BIN / "stint", "run", "--quiet", "--", "git", "fetch")
+    assert "waiting for an operator of https://sts.test" in run.stderr.readline() and forge.tokens == []
+    operator = service.issuer.token(sub="root")
+    (question,) = service.request("GET", "/v1/admin/approvals", bearer=operator).json()["approvals"]
+    service.request("POST", "/v1/admin/approve", body={"id": question["id"]}, bearer=operator)
+    assert world.finish(run).returncode == 0
 
 
 GOOD = {

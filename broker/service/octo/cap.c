@@ -2,6 +2,7 @@
 
 #include "common/policy/caller_loans.h"
 #include "common/policy/lower.h"
+#include "common/policy/policy.h"
 #include "common/policy/who.h"
 #include "common/text.h"
 
@@ -17,34 +18,45 @@ static bool has_caps(const json_t *policy)
     return false;
 }
 
-const char *cap_provider(const json_t *policy, const json_t *claims)
+static json_t *cap_for(const json_t *policy, const json_t *claims, const char *provider, const char *path)
 {
-    JSON_EACH (grant, json_object_get(policy, "grants"))
-        if (json_flag_at(grant, "octo_sts") && who_matches(json_object_get(grant, "who"), claims, NULL))
-            return json_text_at(grant, "provider");
+    struct repo repo;
+    const char *host = json_text_at(policy_get(policy, "providers", provider), "host");
+    if (repo_from_parts(host, path, &repo) < 0 || !text_equal(repo.path, path))
+        return NULL;
+    json_auto_t *loans = caller_loans(
+        policy,
+        &(struct loan_query){.claims = claims, .repo = &repo, .provider = provider, .octo_sts = true});
+    return json_incref(json_array_get(loans, 0));
+}
+
+static const char *first_app(const json_t *policy)
+{
     const char *name = NULL;
     json_t *settings = NULL;
     json_object_foreach (json_object_get(policy, "providers"), name, settings)
         if (text_equal(json_text_at(settings, "type"), "github-app"))
-            return has_caps(policy) ? NULL : name;
+            return name;
     return NULL;
 }
 
-static json_t *cap_for(const json_t *policy, const json_t *claims, const json_t *loan, const char *path)
+const char *cap_provider(const json_t *policy, const json_t *claims, const char *path, bool of_organisation)
 {
-    struct repo repo;
-    if (repo_from_parts(json_text_at(loan, "host"), path, &repo) < 0 || !text_equal(repo.path, path))
-        return NULL;
-    json_auto_t *loans = caller_loans(policy, &(struct loan_query){.claims = claims,
-                                                                   .repo = &repo,
-                                                                   .provider = json_text_at(loan, "provider"),
-                                                                   .octo_sts = true});
-    return json_incref(json_array_get(loans, 0));
+    const char *callers_first = NULL;
+    JSON_EACH (grant, json_object_get(policy, "grants")) {
+        if (!json_flag_at(grant, "octo_sts") || !who_matches(json_object_get(grant, "who"), claims, NULL))
+            continue;
+        json_auto_t *cap = cap_for(policy, claims, json_text_at(grant, "provider"), path);
+        if (cap)
+            return json_text_at(grant, "provider");
+        callers_first = callers_first ? callers_first : json_text_at(grant, "provider");
+    }
+    /* An organisation's policy gives other repositories than the one that it is kept in. */
+    return !has_caps(policy) ? first_app(policy) : of_organisation ? callers_first : NULL;
 }
 
-/* Whether one of the caller's grants has every repository of the owner, by a pattern whose name is all "*".
- */
-static json_t *cap_for_all(const json_t *policy, const json_t *claims, const json_t *loan, const char *path)
+/* Only a pattern whose name is a lone star has all of an owner's repositories. */
+static json_t *cap_for_all(const json_t *policy, const json_t *claims, const char *provider, const char *path)
 {
     json_auto_t *grants = json_array();
     JSON_EACH (grant, json_object_get(policy, "grants")) {
@@ -58,7 +70,7 @@ static json_t *cap_for_all(const json_t *policy, const json_t *claims, const jso
     }
     json_auto_t *view =
         json_pack("{sO sO}", "providers", json_object_get(policy, "providers"), "grants", grants);
-    return cap_for(view, claims, loan, path);
+    return cap_for(view, claims, provider, path);
 }
 
 /* Takes over `cap`. */
@@ -81,6 +93,7 @@ static int lower_to(json_t *loan, json_t *cap, const char *what, struct error *e
 
 int cap_apply(const json_t *policy, const json_t *claims, json_t *loan, struct error *error)
 {
+    const char *provider = json_text_at(loan, "provider");
     const char *repo = json_text_at(loan, "repo");
     json_t *names = json_object_get(loan, "repositories");
     json_object_update_new(
@@ -91,13 +104,13 @@ int cap_apply(const json_t *policy, const json_t *claims, json_t *loan, struct e
                    : fail(error, "the trust policy names no permissions, which GitHub reads as all of them; "
                                  "name some");
     if (!names)
-        return lower_to(loan, cap_for(policy, claims, loan, repo), repo, error);
+        return lower_to(loan, cap_for(policy, claims, provider, repo), repo, error);
     if (json_array_size(names) == 0)
-        return lower_to(loan, cap_for_all(policy, claims, loan, repo), "all of the owner's repositories",
+        return lower_to(loan, cap_for_all(policy, claims, provider, repo), "all of the owner's repositories",
                         error);
     JSON_EACH (name, names) {
         AUTO_FREE char *path = xasprintf("%.*s/%s", (int)strcspn(repo, "/"), repo, json_string_value(name));
-        if (lower_to(loan, cap_for(policy, claims, loan, path), path, error) < 0)
+        if (lower_to(loan, cap_for(policy, claims, provider, path), path, error) < 0)
             return -1;
     }
     return 0;

@@ -7,7 +7,8 @@
 #include "common/error.h"
 #include "common/json.h"
 
-/* The name of the provider that serves this caller, or NULL. It lies in `policy`. */
-const char *cap_provider(const json_t *policy, const json_t *claims);
+/* The name of the provider that serves this caller for a trust policy in the repository `path`, or NULL. It
+ * lies in `policy`. */
+const char *cap_provider(const json_t *policy, const json_t *claims, const char *path, bool of_organisation);
 /* Gives `loan`, which has provider, host, repo and perhaps repositories and permissions, its final terms. */
 int cap_apply(const json_t *policy, const json_t *claims, json_t *loan, struct error *error);

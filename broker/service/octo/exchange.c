@@ -187,7 +187,8 @@ static int read_scope(const char *scope, struct repo *repo)
 
 static void begin(struct request *request, const char *scope, const char *identity, const struct repo *repo)
 {
-    const char *provider = cap_provider(request->policy, request->caller->claims);
+    const char *provider = cap_provider(request->policy, request->caller->claims, repo->path,
+                                        text_ends_with(repo->path, "/" POLICY_REPO));
     struct exchange *exchange = xcalloc(1, sizeof(*exchange));
     *exchange = (struct exchange){
         .request = request,
@@ -198,8 +199,9 @@ static void begin(struct request *request, const char *scope, const char *identi
                       "trust_policy", json_sprintf("%s/.github/chainguard/%s.sts.yaml", repo->path, identity),
                       "claims", request->caller->trail)};
     if (!provider) {
-        refuse(exchange, &denied,
-               "no grant with octo_sts is for this caller, or there is no github-app provider");
+        refuse(
+            exchange, &denied,
+            "no grant with octo_sts is for this caller and repository, or there is no github-app provider");
         return;
     }
     exchange->loan = json_pack("{ss ss ss}", "provider", provider, "host",
