@@ -30,8 +30,6 @@ static json_t *clean_text(const char *key, const char *value)
     const char *path = NULL;
     if (strstr(text, "command:"))
         return program_alone(text, strstr(text, "command:") + strlen("command:"));
-    if (text_equal(key, "command"))
-        return program_alone(text, text);
     if (text_equal(key, "proxy") && strchr(text, '@'))
         return json_printable(strrchr(text, '@') + 1);
     /* Some collectors take their token as the path. */
@@ -50,9 +48,7 @@ static json_t *clean(const char *key, json_t *value)
                    : json_is_array(value) ? json_array()
                                           : json_incref(value);
     JSON_EACH (item, value)
-        json_array_append_new(copy, text_equal(key, "command") && json_array_size(copy) > 0
-                                        ? json_string(WITHHELD)
-                                        : clean(key, item));
+        json_array_append_new(copy, clean(key, item));
     bool decides = text_equal(key, "set_env") || text_equal(key, "forward");
     const char *name = NULL;
     json_t *member = NULL;

@@ -10,6 +10,8 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define ROUND_MS 1000
@@ -27,7 +29,9 @@ static int attend(const json_t *settings, const json_t *network, struct error *e
     }
     int r = log_attend(settings, network, error);
     if (r < 0)
-        (void)fputs(error->text, stdout);
+        (void)write_all(STDOUT_FILENO, error->text, strlen(error->text));
+    /* The run's exit need not wait for this process's own. */
+    (void)shutdown(STDOUT_FILENO, SHUT_WR);
     return r;
 }
 

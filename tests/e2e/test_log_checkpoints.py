@@ -11,7 +11,7 @@ from harness import BIN, wait_until
 from harness.chain import DAY_S, age, all_lines, append, chained, folder, rotated
 from harness.standing import Standing
 
-FILLER = {"event": "note", "text": "x" * 5000}
+FILLER = {"event": "note", "text": "x" * 17000}
 
 
 def sign(world, **options):
@@ -210,7 +210,7 @@ def test_no_sandbox_reaches_the_folders_beside_a_log_elsewhere(world, name):
 @pytest.fixture
 def three_rotated(world):
     """Each rotated file has one run, with a folder and a policy of its own."""
-    world.policy(audit={"rotate_size": "4KiB"})
+    world.policy(audit={"rotate_size": "16KiB"})
     runs = []
     for number in range(3):
         world.run("true", flags=["--allow", f"host{number}.test"], check=True)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import socket
 import tempfile
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
-from harness.chain import age, all_lines, append, rotated
+from harness.chain import age, all_lines, append, folder, rotated
 from standins.collector import TOKEN, Collector, datagrams, rsyslogd
 from standins.pki import Authority
 
@@ -32,8 +33,8 @@ def collector(world):
 @pytest.fixture
 def socket_path():
     """Short enough for a socket's address."""
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder, "log")
+    with tempfile.TemporaryDirectory() as short:
+        yield Path(short, "log")
 
 
 def forward(world):
@@ -110,6 +111,8 @@ def test_the_next_run_catches_up_after_an_outage_across_rotations(world, collect
     world.run("true", check=True)
     wait_until(lambda: "run.end" in events(collector))
     assert collector.text() == "".join(all_lines(world))
+    # The first waits for the run's own delivery to be noted, and the second can then remove the files.
+    forward(world)
     forward(world)
     assert not rotated(world)
     assert [record["seq"] for record in collector.records()] == list(range(1, world.log()[-1]["seq"] + 1))
@@ -133,9 +136,18 @@ def test_a_silent_collector_does_not_hold_up_the_exit(world, collector):
     wait_until(lambda: "run.end" in events(collector))
 
 
-def test_a_failure_to_forward_is_said_at_the_exit(world, collector):
-    collector.status = 500
-    wait_until(lambda: "warning: cannot forward the log" in world.run("true", check=True).stderr)
+def test_a_failure_to_forward_is_said_at_the_exit(world, socket_path):
+    world.policy(audit={"forward": [{"type": "syslog", "socket": socket_path}]})
+
+    def warned():
+        """Not if the machine is so busy that the exit stops waiting."""
+        shutil.rmtree(folder(world), ignore_errors=True)
+        session = world.session()
+        wait_until(lambda: list(folder(world).glob("forwarded-*.lock")))
+        done = session.end()
+        return done.returncode == 0 and "warning: cannot forward the log to syslog" in done.stderr
+
+    wait_until(warned)
 
 
 @pytest.mark.parametrize(

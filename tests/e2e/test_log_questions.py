@@ -202,6 +202,7 @@ def test_a_stored_policy_holds_no_secret(world):
     world.policy(
         owner="ghp_" + "dummy2A1" * 5,
         providers={"model": static},
+        approve={"command": "/bin/false dummy-7"},
         sandbox={"set_env": {"DATABASE_PASSWORD": "dummy-3"}},
         network={"proxy": "me:dummy-4@proxy.test:3128"},
         audit={
@@ -228,6 +229,14 @@ def test_every_allow_and_trust_is_on_record(world):
         ["trust", "remove", str(world.workspace)],
     ]
     assert all("uid" in record for record in world.log())
+
+
+def test_a_revoke_is_on_record_even_with_no_token_out(world):
+    session = world.session()
+    world.stint("revoke", "--all", check=True)
+    session.end()
+    (line,) = shown(world, "--event", "revoke")
+    assert line.startswith("revoke run ") and f"uid={os.getuid()}" in line
 
 
 def suggestion(world, *words):
