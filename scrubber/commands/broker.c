@@ -174,8 +174,8 @@ static int serve(struct plan *plan, struct standing_socket *socket, int signals,
     (void)TEMP_FAILURE_RETRY(poll(watches, ARRAY_SIZE(watches), -1));
     standing_socket_stop(socket);
     json_auto_t *summary = broker_end(&broker);
-    upkeep_end(plan, &upkeep);
     announce_end(plan, summary, 0, W_EXITCODE(summary ? EXIT_SUCCESS : EXIT_FAILURE, 0));
+    upkeep_end(plan, &upkeep);
     return !summary;
 }
 
