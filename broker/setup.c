@@ -67,10 +67,9 @@ static const char *plain_name(const json_t *account)
 static int keep_in_keyring(UNUSED const struct errand *errand, const char *name, const struct buf *pem,
                            char **reference, struct error *error)
 {
-    json_auto_t *names = keyring_list(error);
     AUTO_BUF struct buf present = BUF(SECRET_MAX);
-    bool taken = json_list_has(names, name);
-    if (!names || (taken ? keyring_read(name, &present, error) : keyring_store(name, pem->data, error)) < 0)
+    int taken = keyring_find(name, &present, error);
+    if (taken < 0 || (!taken && keyring_store(name, pem->data, error) < 0))
         return -1;
     if (taken && !text_equal(buf_text(&present), pem->data))
         return 0;

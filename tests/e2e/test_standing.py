@@ -194,13 +194,14 @@ def test_a_mint_that_needs_confirming_waits_for_a_person(world, forge, standing)
     world.policy(approve={"confirm": ["mint"]})
     person = Person(world)
     standing.start()
-    for answer, lends in (["--deny"], False), ([], True):
+    forge.add_repo("acme/web")
+    for name, answer, lends in ("acme/api", "--no", False), ("acme/web", "--once", True):
         helper = world.spawn(BIN / "git-credential-stint", "get")
-        helper.stdin.write(standing.request("acme/api"))
+        helper.stdin.write(standing.request(name))
         helper.stdin.flush()
         person.next()
         assert forge.tokens == []
-        person.answer(*answer)
+        person.answer(answer)
         assert ("password=" in world.finish(helper).stdout) == lends
 
 
