@@ -71,7 +71,8 @@ static void on_answered(void *data, const struct verdict *verdict)
         desk_reply(data, NULL);
 }
 
-static void ask(struct client *client, const struct word *word, const char *rule)
+/* Returns whether it waits. */
+static bool ask(struct client *client, const struct word *word, const char *rule)
 {
     struct redactor *redactor = &client->broker->ledger.redactor;
     json_t *question = question_new("agent", rule, question_text(redactor, word->text, QUESTION_TARGET_MAX),
@@ -81,7 +82,7 @@ static void ask(struct client *client, const struct word *word, const char *rule
     AUTO_FREE char *whole = word->tool ? xasprintf("%s: %s", word->tool, word->text) : xstrdup(word->text);
     question_quote(question, redactor, whole);
     question_bind(question, "these very words", json_string(digest_of(whole, strlen(whole)).hex), NULL);
-    (void)approvals_ask(client->broker->approvals, question, on_answered, client);
+    return approvals_ask(client->broker->approvals, question, on_answered, client);
 }
 
 void agent_note(struct client *client, const struct desk_request *request)
@@ -99,8 +100,8 @@ void agent_note(struct client *client, const struct desk_request *request)
 void agent_ask(struct client *client, const struct desk_request *request)
 {
     CLEANUP(word_clear) struct word word = {0};
-    if (word_read(client, request, &word) == 0)
-        ask(client, &word, "stint ask");
+    if (word_read(client, request, &word) == 0 && ask(client, &word, "stint ask"))
+        desk_notice(client, APPROVAL_NOTICE);
 }
 
 void agent_hook(struct client *client, const struct desk_request *request)
@@ -114,7 +115,7 @@ void agent_hook(struct client *client, const struct desk_request *request)
     /* A call that cannot be read could be a listed one. */
     if (word.tool ? approve_lists_tool(approve, word.tool, word.text)
                   : json_array_size(json_object_get(approve, "tools")) > 0)
-        ask(client, &word, "approve.tools");
+        (void)ask(client, &word, "approve.tools");
     else
         desk_reply(client, NULL);
 }

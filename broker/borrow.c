@@ -61,15 +61,15 @@ static void on_answered(void *data, const struct verdict *verdict)
     held->done(held->data, NULL, reason);
 }
 
-void broker_borrow(struct broker *broker, size_t index, json_t *requester, borrow_done *done, void *data)
+bool broker_borrow(struct broker *broker, size_t index, json_t *requester, borrow_done *done, void *data)
 {
     const json_t *policy = json_object_get(broker->brief, "policy");
     const struct mint_request *mint = lender_would_mint(broker->lender, index);
     if (!mint || !needs_yes(policy, mint->loan)) {
         lender_borrow(broker->lender, index, requester, done, data);
-        return;
+        return false;
     }
     struct held *held = xcalloc(1, sizeof(*held));
     *held = (struct held){broker, index, mint->loan, requester, done, data};
-    (void)approvals_ask(broker->approvals, question_for(policy, mint, index, requester), on_answered, held);
+    return approvals_ask(broker->approvals, question_for(policy, mint, index, requester), on_answered, held);
 }

@@ -3,5 +3,6 @@
 
 #include "broker/broker.h"
 
-/* As lender_borrow. A yes mints even if the client has given up, so that its next try is served at once. */
-void broker_borrow(struct broker *broker, size_t index, json_t *requester, borrow_done *done, void *data);
+/* As lender_borrow. Returns whether it waits for a person. A yes mints even if the client has given up, so
+ * that its next try is served at once. */
+bool broker_borrow(struct broker *broker, size_t index, json_t *requester, borrow_done *done, void *data);

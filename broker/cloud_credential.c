@@ -109,8 +109,8 @@ static void borrow(struct client *client, const struct desk_request *request, co
     *pending = (struct pending){client, channel, channel->covers ? xstrdup(request->target) : NULL};
     json_t *requester = json_pack("{ss sO si}", "via", channel->via, "user",
                                   json_object_get(broker->brief, "user"), "pid", (int)client->pid);
-    broker_borrow(broker, lender_variant(broker->lender, (size_t)index, variant), requester, on_borrowed,
-                  pending);
+    (void)broker_borrow(broker, lender_variant(broker->lender, (size_t)index, variant), requester,
+                        on_borrowed, pending);
 }
 
 static json_t *as_aws_process(const struct lease *lease, UNUSED const char *target)

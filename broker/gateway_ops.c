@@ -211,10 +211,12 @@ static void borrow(struct gateway_host *host, json_t *request)
     struct borrowing *borrowing = xcalloc(1, sizeof(*borrowing));
     *borrowing =
         (struct borrowing){.host = host, .generation = host->starts, .request = json_incref(request)};
-    broker_borrow(
+    bool waits = broker_borrow(
         host->broker, slot_for(loan, request),
         json_pack("{ss sO}", "via", "gateway", "user", json_object_get(host->broker->brief, "user")),
         on_borrowed, borrowing);
+    if (waits)
+        reply(host, request, json_pack("{sb}", "waiting", true));
 }
 
 static void rejected(struct gateway_host *host, json_t *request)

@@ -42,6 +42,7 @@
  *   certify    {target: "HOST:PORT"} of a judged host -> {key, certificate} in PEM, for that host alone
  *   borrow     {loan: INDEX, write} -> {secret, username?}. Without `write`, a read-only token where
  *              there is one. A remote provider's comes with {rules, born_ms, lent_until_ms}.
+ *              {waiting: true} comes first if a person is asked.
  *   rejected   {loan, write, secret}: the server answered 401, so the next `borrow` should get a new one
  *   owned      {loan, refs: [REF]} -> {owned: {REF: ID}}: see broker/branches.h
  *   pushed     {loan, updates: [{ref, old, new}]}: what the forge accepted

@@ -7,6 +7,10 @@
 
 #include <event2/event.h>
 
+/* What a client is told while it waits. */
+#define APPROVAL_NOTICE                                                                                      \
+    "this waits for the user's answer, which they give with `stint approve` in another terminal"
+
 /* It lasts for the call. */
 struct verdict {
     bool yes;

@@ -34,7 +34,7 @@ static void on_answer(void *context, const json_t *reply)
 {
     struct exchange *exchange = context;
     if (json_flag_at(reply, "waiting")) {
-        relay_hold(exchange->relay);
+        exchange_wait_for_person(exchange);
         return;
     }
     exchange_note_approval(exchange, reply);

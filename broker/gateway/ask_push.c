@@ -48,21 +48,30 @@ static void review_late_reply(struct exchange *exchange, struct http_head *reply
     relay_refuse(exchange->relay, &(struct refusal){.status = HTTP_STATUS_BAD_GATEWAY});
 }
 
+bool push_shows_messages(const struct exchange *exchange)
+{
+    return exchange->push.side_band && exchange->push.reports && !exchange->request->version_1_0;
+}
+
+void push_say_where(struct exchange *exchange)
+{
+    if (!push_shows_messages(exchange))
+        return;
+    tell_git(exchange, BAND_PROGRESS,
+             "stint: this push waits for the user's answer, which they give with `stint approve` in another "
+             "terminal.");
+    exchange->review = review_late_reply;
+}
+
 static void on_answer(void *context, const json_t *reply)
 {
     struct exchange *exchange = context;
-    if (!json_flag_at(reply, "waiting")) {
-        exchange_note_approval(exchange, reply);
-        exchange->answered(exchange, json_text_at(reply, "error"));
+    if (json_flag_at(reply, "waiting")) {
+        exchange_wait_for_person(exchange);
         return;
     }
-    relay_hold(exchange->relay);
-    if (exchange->push.side_band && exchange->push.reports && !exchange->request->version_1_0) {
-        tell_git(exchange, BAND_PROGRESS,
-                 "stint: this push waits for the user's answer, which they give with `stint approve` in "
-                 "another terminal.");
-        exchange->review = review_late_reply;
-    }
+    exchange_note_approval(exchange, reply);
+    exchange->answered(exchange, json_text_at(reply, "error"));
 }
 
 static void add_subject(json_t *ref, const char *message, size_t *room)

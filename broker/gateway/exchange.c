@@ -54,7 +54,8 @@ void exchange_fail(struct exchange *exchange, enum http_status status, const cha
     const char *owner = status == HTTP_STATUS_FORBIDDEN ? exchange->gateway->owner : NULL;
     json_auto_t *text =
         json_sprintf("stint: %s%s%s", shown, owner ? " The policy's owner: " : "", owner ? owner : "");
-    if (exchange->prefaced) {
+    /* git shows nothing of an HTTP error once it has sent its push. */
+    if (exchange->prefaced || (exchange->writes && push_shows_messages(exchange))) {
         push_break_off(exchange, json_string_value(text));
         return;
     }
@@ -145,6 +146,10 @@ size_t exchange_loan_index(const struct exchange *exchange)
 static void on_borrowed(void *context, const json_t *reply)
 {
     struct exchange *exchange = context;
+    if (json_flag_at(reply, "waiting")) {
+        exchange_wait_for_person(exchange);
+        return;
+    }
     buf_clear(&exchange->secret);
     buf_clear(&exchange->username);
     if (!remote_rules_take(exchange, reply))
@@ -197,6 +202,12 @@ void exchange_get_from_api(struct exchange *exchange, char *target, errand_fn *d
     (void)http_head_set(&request, "Accept", "application/json");
     exchange_sign(exchange, &request, "Authorization", "Bearer ");
     exchange->errand = errand_start(exchange->gateway, &api, &request, &BUF(0), done, exchange);
+}
+
+void exchange_wait_for_person(struct exchange *exchange)
+{
+    relay_hold(exchange->relay);
+    push_say_where(exchange);
 }
 
 void exchange_note_approval(struct exchange *exchange, const json_t *reply)

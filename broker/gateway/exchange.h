@@ -86,6 +86,8 @@ void exchange_sign(const struct exchange *exchange, struct http_head *request, c
 /* After that: starts an errand that reads `target`, which this takes, from the forge's API. */
 void exchange_get_from_api(struct exchange *exchange, char *target, errand_fn *done);
 
+/* For when the broker has said "waiting". */
+void exchange_wait_for_person(struct exchange *exchange);
 /* Has the records that follow name the approval in the broker's reply. */
 void exchange_note_approval(struct exchange *exchange, const json_t *reply);
 /* Records the decision, with more `fields` (taken; may be NULL), and sends the request on. */

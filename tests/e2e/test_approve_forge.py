@@ -209,6 +209,13 @@ def test_a_body_that_cannot_be_shown_is_refused(world, repo, person):
     ] and world.log("approval") == []
 
 
+def test_an_lfs_lock_follows_otherwise(world, repo, person):
+    job = Job(world.session(), "git lfs lock README.md")
+    assert '{"path":"README.md"' in prompt(person.answer("--once"))
+    job.succeeds()
+    assert repo.deeds == ["lock"]
+
+
 def test_confirm_holds_what_the_rules_allow(world, repo, person):
     world.policy(approve={"confirm": ["push", "api-write"]})
     run = world.session()
@@ -233,7 +240,13 @@ def test_confirm_mint_lets_a_fetch_pass_and_holds_the_token_that_writes(world, f
     run = world.session()
     run.sh("git fetch", check=True)
     job = Job(run, f"{commit('one')} && git push origin HEAD:work")
+    job.expect(WHERE)
     assert "contents write" in prompt(person.next()) and len(forge.tokens) == 1
+    person.answer("--no", "--reason", "not yet")
+    assert "the user said no: not yet" in job.fails()
+    assert "the user said no: not yet" in run.sh("git push origin HEAD:work").stdout
+    world.stint("approve", "--forget", check=True)
+    job = Job(run, "git push origin HEAD:work")
     request = person.answer("--once")
     job.succeeds()
     assert world.log("issue")[-1]["requester"]["approval"] == request["id"]

@@ -184,6 +184,7 @@ def test_a_no_to_a_delivered_token_mints_nothing(world, forge, repo, person):
     world.policy(approve={"confirm": ["mint", "push"]})
     run = world.session()
     job = Job(run, "git fetch")
+    job.expect("`stint approve` in another terminal")
     person.answer("--no", "--reason", "not today")
     assert "needs a yes (rule approve.confirm), and the user said no: not today" in job.fails()
     assert forge.tokens == [] and "approve.confirm cannot hold the pushes" in run.end().stderr

@@ -10,6 +10,7 @@ import pytest
 from harness import wait_until
 from harness.person import Job, Person
 from harness.processes import descendants_named, is_running
+from harness.standing import Standing
 from standins import pki
 from standins.forge import faults
 from standins.services import Model
@@ -148,6 +149,17 @@ def test_it_revokes_even_if_the_log_cannot_be_written(world, forge, repo):
     run.sh("git fetch", check=True)
     world.log_file.chmod(0o400)
     assert world.stint("revoke", "--all").returncode == 1 and forge.tokens[0].revoked
+
+
+def test_a_standing_broker_asks_and_is_listed_and_revoked_like_a_run(world, forge, repo):
+    world.policy(approve={"confirm": ["mint"], "command": "echo run"})
+    with Standing(world, forge) as standing:
+        broker = standing.start()
+        assert "password=" in standing.ask("acme/api").stdout and world.log("approval")[0]["what"] == "mint"
+        assert [(each["command"], len(each["leases"])) for each in live(world)] == [("stint broker", 1)]
+        world.stint("revoke", "--all", check=True)
+        assert forge.tokens[0].revoked and "revoked" in standing.ask("acme/api").stderr
+        standing.stop(broker)
 
 
 def test_misuse(world):
