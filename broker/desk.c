@@ -48,6 +48,13 @@ static void send_reply(struct client *client, const char *status, const struct b
     client_free(client);
 }
 
+void desk_notice(const struct client *client, const char *text)
+{
+    AUTO_BUF struct buf line = BUF(KIB);
+    wire_add(&line, "notice", text);
+    (void)send(client->fd, buf_text(&line), line.len, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 void desk_reply(struct client *client, const struct buf *fields)
 {
     send_reply(client, "ok", fields);

@@ -36,6 +36,8 @@ void desk_guard(struct desk *desk, int (*admit)(const struct client *client, str
 /* No reply may be outstanding. */
 void desk_free(struct desk *desk);
 
+/* Sends the first line of a reply that will be long in coming, for the client to show. At most once. */
+void desk_notice(const struct client *client, const char *text);
 /* These end the connection and free the client. `fields` holds lines from wire_add, or is NULL. */
 void desk_reply(struct client *client, const struct buf *fields);
 void desk_refuse(struct client *client, const char *reason);

@@ -97,7 +97,8 @@ void git_credential_get(struct client *client, const struct desk_request *reques
         return;
     }
     if (loan) {
-        broker_borrow(broker, (size_t)index, requester_of(client), on_borrowed, client);
+        if (broker_borrow(broker, (size_t)index, requester_of(client), on_borrowed, client))
+            desk_notice(client, APPROVAL_NOTICE);
         return;
     }
     if (named)

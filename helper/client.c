@@ -38,6 +38,14 @@ static char *socket_path(const char *named)
                : xstrdup(INSIDE_SOCKET);
 }
 
+static int read_reply(int fd, struct buf *reply)
+{
+    const char *notice = read_some(fd, reply) > 0 ? text_after(buf_text(reply), "notice=") : NULL;
+    if (notice)
+        say("%.*s", (int)strcspn(notice, "\n"), notice);
+    return wire_read(fd, reply);
+}
+
 int client_ask(const char *socket, struct buf *request, struct buf *reply, struct wire_field *fields,
                size_t count, struct error *error)
 {
@@ -53,7 +61,7 @@ int client_ask(const char *socket, struct buf *request, struct buf *reply, struc
                     "cannot reach a broker at %s: %s; run this inside `stint run`, or start `stint broker`",
                     path, strerror(errno));
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || write_all(fd, request->data, request->len) < 0 ||
-        wire_read(fd, reply) < 0 || !wire_complete(reply))
+        read_reply(fd, reply) < 0 || !wire_complete(reply))
         return fail(error, "the broker gave no answer; its run may be ending");
 
     AUTO_FREE struct wire_field *all = xcalloc(count + 2, sizeof(*all));
