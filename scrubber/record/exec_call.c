@@ -108,7 +108,7 @@ static void read_words(struct memory *memory, uint64_t list, struct words *words
 /* A value that fills its argument, or stands in quotes, may have separators in it. */
 static size_t passed_length(const struct words *words, size_t at)
 {
-    const char *text = words->text.data;
+    const char *text = buf_text(&words->text);
     size_t start = 0;
     size_t i = 0;
     for (; words->ends[i] < at; i++)

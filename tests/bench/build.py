@@ -1,4 +1,4 @@
-"""A clean build of stint's own source with meson and ninja, wrapped and recorded, beside the same unwrapped."""
+"""A clean build of stint's own source with meson and ninja, wrapped, beside the same unwrapped."""
 
 import os
 import shutil
@@ -31,13 +31,11 @@ def run(world: World, forge: Forge) -> None:
             times[name].append(commands[name].seconds())
             shutil.rmtree(world.workspace / "out")
     for name, values in times.items():
-        print(
-            f"  {name:<12} {statistics.median(values):7.2f} s   ({min(values):.2f} to {max(values):.2f}; {ROUNDS} rounds)"
-        )
+        spread = f"{min(values):.2f} to {max(values):.2f}; {ROUNDS} rounds"
+        print(f"  {name:<28} {statistics.median(values):8.2f} s    ({spread})")
     if world.log("dropped"):
         raise RuntimeError(f"the runs were not recorded whole: {world.log('dropped')}")
-    print(
-        f"  each run recorded {len(world.log('exec')) // ROUNDS} programs and {len(world.log('change')) // ROUNDS} files"
-    )
+    programs, files = (len(world.log(event)) // ROUNDS for event in ("exec", "change"))
+    print(f"  each run recorded {programs} programs and {files} changed files")
     ratio = statistics.median(times["stint run"]) / statistics.median(times["unwrapped"])
     verdict("stint run / unwrapped", ratio, bar=1.1)

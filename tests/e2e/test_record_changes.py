@@ -30,7 +30,9 @@ def diff_file(world):
 
 def diff_of(world, path):
     record = changes(world)[path]
-    return diff_file(world).read_bytes()[record["diff_offset"] :][: record["diff_length"]].decode()
+    with diff_file(world).open("rb") as diff:
+        diff.seek(record["diff_offset"])
+        return diff.read(record["diff_length"]).decode()
 
 
 def age_index(world, folder=None):
@@ -270,7 +272,8 @@ def test_a_killed_run_still_has_its_changes_recorded(world):
 def test_sizes_are_bounded_and_a_flood_of_new_files_hides_no_other_change(world):
     make_repo(world)
     world.sh(
-        """seq 300000 >a-large; printf 'a\\0b' >a-binary; for n in $(seq 18); do printf %01000000d 0 >b$n; done
+        """seq 300000 >a-large; printf 'a\\0b' >a-binary
+           for n in $(seq 18); do printf %01000000d 0 >b$n; done
            for n in $(seq 2080); do : >c$n; done; echo two >README; echo x >z.sh""",
         check=True,
     )

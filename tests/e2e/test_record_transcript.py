@@ -77,7 +77,8 @@ def all_of_the_record(world):
 def test_asciinema_plays_what_the_terminal_showed(world):
     terminal = recorded(
         world,
-        r"""printf '\033[1mh\303'; printf '\251llo\033[0m\n'; stty -echo; echo ready; read secret; stty size; seq 20000""",
+        r"""printf '\033[1mh\303'; printf '\251llo\033[0m\n'
+            stty -echo; echo ready; read secret; stty size; seq 20000""",
     )
     terminal.read(until="ready")
     terminal.resize(90, 20)
