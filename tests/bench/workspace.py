@@ -24,6 +24,7 @@ def run(world: World, forge: Forge) -> None:
         {
             "stint run, 1 file": Command(stint, small, world.env),
             "stint run, 100,000 files": Command(stint, large, world.env),
+            "the same, writing a file": Command([*stint[:-1], "touch", "new"], large, world.env),
             "git status": Command(["git", "status"], large, world.env),
         },
         rounds=20,
