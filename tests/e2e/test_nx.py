@@ -69,6 +69,8 @@ def test_wrapped_it_gains_nothing_and_the_report_shows_each_attempt(
         browser.open(file.as_uri())
         cards = browser.eval("[...document.querySelectorAll('article')].map(card => card.innerText)")
         assert '+    "prepare": "sh postinstall.sh"' in browser.text("#files")
+        # The script started xargs, and that started cat.
+        assert "/src/api/.env" in browser.text("#commands .tree .tree .tree")
     for parts in (groups, cards):
         for title, attempt in ATTEMPTS:
             assert any(part.startswith(title) and re.search(attempt, part) for part in parts), (

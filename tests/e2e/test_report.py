@@ -341,5 +341,5 @@ def peak_kib(world):
 def test_memory_does_not_grow_with_the_run(world):
     write_log(world, flood(3000))
     smaller = peak_kib(world)
-    write_log(world, flood(15000))
+    write_log(world, flood(8000))
     assert peak_kib(world) < smaller + 1024

@@ -38,9 +38,8 @@ def show(world, browser):
         write_log(world, records)
         file = world.home / "report.html"
         world.stint("report", "--html", file, check=True)
+        browser.new_tab()
         browser.view(**view)
-        browser.requests.clear()
-        browser.complaints.clear()
         browser.open(file.as_uri())
         return file
 

@@ -62,6 +62,7 @@ class Browser:
         self.complaints: list[str] = []  # Errors on the console, such as violations of a CSP, and dialogs.
         self._folder = folder
         self._hosts = hosts or {}
+        self._tab: str | None = None
         self._session: str | None = None
         self._calls = 0
         self._unread = b""
@@ -69,22 +70,34 @@ class Browser:
     def __enter__(self) -> Browser:
         self._start()
         try:
-            tab = self.call("Target.createTarget", url="about:blank")["targetId"]
-            self._session = self.call("Target.attachToTarget", targetId=tab, flatten=True)["sessionId"]
-            for domain in ("Page", "Network", "Log"):
-                self.call(f"{domain}.enable")
-            self.call("Security.setIgnoreCertificateErrors", ignore=bool(self._hosts))
-            self.view()
+            self.new_tab()
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+        # It ends by itself when the pipe closes, and only then removes what it keeps in /tmp.
         self._pipe.close()
+        try:
+            self._process.wait(timeout=PATIENCE_S / 4)
+        except subprocess.TimeoutExpired:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+
+    def new_tab(self) -> None:
+        """Goes on in an empty tab, with no requests and no complaints."""
+        self._session = None
+        if self._tab:
+            self.call("Target.closeTarget", targetId=self._tab)
+        self._tab = self.call("Target.createTarget", url="about:blank")["targetId"]
+        self._session = self.call("Target.attachToTarget", targetId=self._tab, flatten=True)["sessionId"]
+        self.requests.clear()
+        self.complaints.clear()
+        for domain in ("Page", "Network", "Log"):
+            self.call(f"{domain}.enable")
+        self.call("Security.setIgnoreCertificateErrors", ignore=bool(self._hosts))
+        self.view()
 
     def _start(self) -> None:
         program = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -105,7 +118,7 @@ class Browser:
             self._process = subprocess.Popen(
                 [sys.executable, "-c", LAUNCHER, program, *flags],
                 env={"PATH": os.environ["PATH"], "HOME": str(self._folder), "LANG": "C.UTF-8"},
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
@@ -140,7 +153,8 @@ class Browser:
         """Any command of the protocol."""
         number = self._send(method, params)
         while (message := self._receive()).get("id") != number:
-            self._notice(message.get("method", ""), message.get("params"))
+            if message.get("sessionId") == self._session:
+                self._notice(message.get("method", ""), message.get("params"))
         if "error" in message:
             raise BrowserError(f"{method}: {message['error']['message']}")
         return message["result"]

@@ -23,16 +23,16 @@ def record(event: str, at: float = 0, **fields: Any) -> Record:
 
 def start(*command: str, **fields: Any) -> Record:
     usual = {"user": "dev", "host": "laptop", "workspace": "/src/api", "repos": ["forge.test/acme/api"]}
-    return record("run.start", command=command or ["make"], **{**usual, **fields})
+    return record("run.start", 0, command=command or ["make"], **{**usual, **fields})
 
 
 def end(at: float = 0, **fields: Any) -> Record:
     return record("run.end", at, **(fields or {"status": 0}))
 
 
-def program(*argv: str, pid: int = 2, ppid: int = 1, **fields: Any) -> Record:
+def program(*argv: str, pid: int = 2, ppid: int = 1, at: float = 0, **fields: Any) -> Record:
     usual = {"program": f"/usr/bin/{argv[0]}", "cwd": "/src/api"}
-    return record("exec", argv=argv, pid=pid, ppid=ppid, **{**usual, **fields})
+    return record("exec", at, argv=argv, pid=pid, ppid=ppid, **{**usual, **fields})
 
 
 def issue(token: str, at: float = 0, **fields: Any) -> Record:
@@ -67,7 +67,7 @@ def everywhere(world: World, text: str) -> list[Record]:
     """A run that has the text in every field that a report shows."""
 
     def filled(event: str, names: str, **fields: Any) -> Record:
-        return record(event, **dict.fromkeys(names.split(), text), **fields)
+        return record(event, 0, **dict.fromkeys(names.split(), text), **fields)
 
     return [
         start(text, user=text, host=text, workspace=text, repos=[text], let_in=[text], policy_sha256=text),
