@@ -94,11 +94,19 @@ int recorder_start(struct recorder *recorder, const struct plan *plan, int lent,
         return -1;
     }
     AUTO_CLOSE int file = transcript.fd;
-    recorder->socket = companion_start("stint-recorder", (const int[]){lent, file}, file < 0 ? 1 : 2);
-    if (recorder->socket == COMPANION_SELF)
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, "cannot make a socket pair");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    pid_t pid = companion_start("stint-recorder", (const int[]){theirs, lent, file}, file < 0 ? 2 : 3);
+    if (pid == 0)
         record(plan, &transcript);
+    if (pid < 0)
+        return fail_errno(error, "cannot start the recorder");
+    recorder->socket = take_fd(&ours);
     terminal->copy = file < 0 ? -1 : recorder->socket;
-    return recorder->socket < 0 ? fail_errno(error, "cannot start the recorder") : 0;
+    return 0;
 }
 
 void recorder_listen(struct recorder *recorder, const struct plan *plan, int listener)

@@ -77,7 +77,7 @@ static int receive_report(const struct plan *plan, struct sandbox *sandbox, stru
     return 0;
 }
 
-static int start(struct plan *plan, struct sandbox *sandbox, struct error *error)
+static int start(struct plan *plan, struct sandbox *sandbox, int keepers_end, struct error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -86,6 +86,7 @@ static int start(struct plan *plan, struct sandbox *sandbox, struct error *error
     sandbox->pid = (pid_t)syscall(SYS_clone, NAMESPACES | SIGCHLD, NULL, NULL, NULL, NULL);
     if (sandbox->pid == 0) {
         close(ends[0]);
+        close(keepers_end);
         sandbox_build(plan, sandbox, ends[1]);
     }
     close_fd(&ends[1]);
@@ -111,7 +112,8 @@ void sandbox_close_listeners(struct sandbox *sandbox)
 int sandbox_launch(struct plan *plan, struct sandbox *sandbox, struct error *error)
 {
     *sandbox = (struct sandbox){.control = -1, .recorder = RECORDER_NONE, .lent = journal_share(plan, error)};
-    sandbox->keeper = sandbox->lent < 0 ? -1 : keeper_start(plan, sandbox->lent, error);
+    AUTO_CLOSE int keepers_end = -1;
+    sandbox->keeper = sandbox->lent < 0 ? -1 : keeper_prepare(plan, &keepers_end, error);
     if (sandbox->keeper < 0)
         return -1;
     terminal_inspect(&sandbox->terminal);
@@ -120,8 +122,9 @@ int sandbox_launch(struct plan *plan, struct sandbox *sandbox, struct error *err
         sandbox_diagnose(errno, error);
         r = -1;
     }
-    /* The recorder starts while the sandbox is being built. */
-    if (r == 0 && start(plan, sandbox, error) == 0 &&
+    /* The keeper and the recorder start while the sandbox is being built. */
+    if (r == 0 && start(plan, sandbox, keepers_end, error) == 0 &&
+        keeper_start(plan, &keepers_end, sandbox->lent, error) == 0 &&
         recorder_start(&sandbox->recorder, plan, sandbox->lent, &sandbox->terminal, error) == 0 &&
         receive_report(plan, sandbox, error) == 0)
         return 0;

@@ -182,13 +182,23 @@ static void make_info_folders(const struct plan *plan)
     }
 }
 
-int keeper_start(struct plan *plan, int lent, struct error *error)
+int keeper_prepare(const struct plan *plan, int *its_end, struct error *error)
 {
+    int ends[2];
     make_info_folders(plan);
-    int socket = companion_start("stint-keeper", &lent, 1);
-    if (socket == COMPANION_SELF)
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, "cannot make a socket pair");
+    *its_end = ends[1];
+    return ends[0];
+}
+
+int keeper_start(struct plan *plan, int *its_end, int lent, struct error *error)
+{
+    pid_t pid = companion_start("stint-keeper", (const int[]){*its_end, lent}, 2);
+    if (pid == 0)
         keep(plan);
-    return socket < 0 ? fail_errno(error, "cannot start the workspace's keeper") : socket;
+    close_fd(its_end);
+    return pid < 0 ? fail_errno(error, "cannot start the workspace's keeper") : 0;
 }
 
 int keeper_introduce(int keeper, struct error *error)

@@ -7,9 +7,10 @@
 
 #include "scrubber/plan/plan.h"
 
-/* Starts it. Returns a socket to it, which becomes readable only if it dies. `lent` is as in struct sandbox.
- */
-int keeper_start(struct plan *plan, int lent, struct error *error);
+/* Before the sandbox is made. Returns a socket to the keeper, which becomes readable only if that dies. */
+int keeper_prepare(const struct plan *plan, int *its_end, struct error *error);
+/* Closes `its_end`. `lent` is as in struct sandbox. */
+int keeper_start(struct plan *plan, int *its_end, int lent, struct error *error);
 
 /* In the sandbox, once its tree is built: gives the keeper its way in. */
 int keeper_introduce(int keeper, struct error *error);
