@@ -72,7 +72,7 @@ static json_t *read_wanted(struct error *error)
 {
     AUTO_BUF struct buf text = BUF(INPUT_MAX);
     if (read_input(&text) < 0 || buf_add_char(&text, '\n') < 0) {
-        error_set_errno(error, "cannot read up to %zu MiB from stdin", INPUT_MAX / MIB);
+        error_set_errno(error, "cannot read up to %zu KiB from stdin", INPUT_MAX / KIB);
         return NULL;
     }
     json_auto_t *wanted = json_object();

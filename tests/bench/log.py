@@ -1,4 +1,4 @@
-"""`log verify` and `report` on a million records: peak memory at two sizes, and time beside sha256sum and jq."""
+"""`log verify` and `report` on a million records: memory at two sizes, and time beside sha256sum and jq."""
 
 import shutil
 from collections.abc import Iterator

@@ -117,6 +117,13 @@ def test_a_key_and_a_checkpoint_kept_elsewhere_show_what_the_account_can_hide(wo
     verify(world, "--key", key)
     assert "the log was cut" in findings(world, "--checkpoint", kept)
 
+    world.log_file.unlink()
+    shutil.rmtree(folder(world))
+    append(world, *({**note, "text": "forged"} for note in notes(10)))
+    assert json.loads(sign(world))["seq"] == json.loads(kept.read_text())["seq"]
+    verify(world, "--key", key)
+    assert "cut or rewritten" in findings(world, "--checkpoint", kept)
+
     shutil.rmtree(world.state)
     append(world, *notes(3))
     assert "no checkpoint in the log is signed" in findings(world, "--key", key)

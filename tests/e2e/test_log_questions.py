@@ -95,7 +95,7 @@ def test_a_token_that_is_pasted_on_a_terminal_is_not_shown(world):
     [
         ([], "dummy-unknown", 1, "no loan of that"),
         ([], " \n", 1, "stdin is empty"),
-        ([], "dummy" * 300000, 1, "up to 1 MiB"),
+        ([], "dummy" * 300000, 1, "up to 1024 KiB"),
         (["dummy-token"], "", 2, "reads from stdin"),
         (["--run", "f"], "", 2, "takes only --json"),
     ],

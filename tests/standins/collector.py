@@ -19,7 +19,7 @@ TOKEN = "dummy-collector-token"
 
 
 class Collector:
-    """Answers with each of `statuses` in turn, and then with `status`. While `awake` is clear it is silent."""
+    """Answers with each of `statuses` in turn, then with `status`. While `awake` is clear it is silent."""
 
     def __init__(self, folder: Path) -> None:
         authority = pki.Authority()
