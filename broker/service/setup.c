@@ -5,18 +5,50 @@
 #include "broker/service/store/store.h"
 #include "broker/service/tls_server.h"
 #include "common/host_network.h"
+#include "common/policy/kind.h"
 #include "common/policy/policy.h"
 #include "common/policy/service.h"
+#include "common/secret_ref.h"
 
 int64_t service_number(const struct service *service, const char *key)
 {
     return json_integer_value(policy_get(service->policy, "service", key));
 }
 
+static int check_secrets(const json_t *settings, struct error *error)
+{
+    const struct provider_kind *kind = provider_kind_of(settings);
+    const char *key = NULL;
+    json_t *place = NULL;
+    json_object_foreach (json_object_get(settings, "secrets"), key, place) {
+        const char *reference = json_text_or(settings, key, "");
+        AUTO_BUF struct buf secret = BUF(SECRET_MAX);
+        if (secret_ref_is_local(reference) &&
+            (secret_read_local(reference, &secret, error) < 0 ||
+             (kind->check_secret && kind->check_secret(&secret, error) < 0)))
+            return fail(error, "%s: %s", json_string_value(place), error->text);
+    }
+    return 0;
+}
+
+/* Most providers read their secrets when they mint, which is too late to keep the old settings. */
+static int check_served_providers(const json_t *policy, struct error *error)
+{
+    json_auto_t *served = json_array();
+    JSON_EACH (grant, json_object_get(policy, "grants"))
+        if (json_object_get(grant, "who"))
+            json_list_add(served, json_text_at(grant, "provider"));
+    JSON_EACH (name, served)
+        if (check_secrets(policy_get(policy, "providers", json_string_value(name)), error) < 0)
+            return -1;
+    return 0;
+}
+
 int setup_read(struct setup *setup, const char *config, struct error *error)
 {
     setup->policy = policy_load(config, error);
-    if (!setup->policy || service_check(setup->policy, error) < 0)
+    if (!setup->policy || service_check(setup->policy, error) < 0 ||
+        check_served_providers(setup->policy, error) < 0)
         return -1;
     json_t *network = network_for_host(json_object_get(setup->policy, "network"), error);
     if (json_object_set_new(setup->policy, "network", network) < 0)

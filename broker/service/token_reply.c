@@ -3,8 +3,9 @@
 #include "common/clock.h"
 #include "common/policy/policy.h"
 #include "common/text.h"
-#include "providers/encode.h"
 #include "providers/github_person.h"
+
+#include <string.h>
 
 #define ACCESS_TOKEN "urn:ietf:params:oauth:token-type:access_token"
 
@@ -85,15 +86,16 @@ void reply_with_token(struct request *request, const struct store_answer *answer
     json_t *parts = text_equal(type, "aws") ? answer->parts : NULL;
     const char *terms = terms_of(request->decision, type, answer, parts != NULL);
     time_t left = answer->expires_at - time(NULL);
-    json_auto_t *own = json_pack("{ss sI sO*}", "access_token", answer->secret, "expires_in",
+    json_auto_t *own = json_pack("{so sI sO*}", "access_token", json_bytes(answer->secret), "expires_in",
                                  (json_int_t)(left > 0 ? left : 0), "parts", parts);
     AUTO_BUF struct buf body = BUF(MIB);
     buf_reserve(&body, KIB);
-    compact_json_add(&body, own);
-    body.full = body.full || !terms;
-    if (!body.full) {
+    if (json_add_line(&body, own) < 0 || !terms) {
+        body.full = true;
+    } else {
         /* The two objects become one. */
-        body.data[body.len - 1] = ',';
+        buf_truncate(&body, body.len - strlen("}\n"));
+        buf_add_char(&body, ',');
         buf_add_text(&body, terms + 1);
         buf_add_char(&body, '\n');
     }

@@ -1,4 +1,4 @@
-"""Exchanges at `stint serve` under wrk, beside nginx with a static reply. STINT_BENCH_SECONDS sets a round's length."""
+"""Exchanges at `stint serve` under wrk, beside nginx. STINT_BENCH_SECONDS sets a round's length."""
 
 import os
 import shutil
@@ -14,9 +14,9 @@ from harness import World, wait_until
 from harness.service import FORM, Service, exchange_form
 from standins.forge import Forge
 
-SECONDS = int(os.environ.get("STINT_BENCH_SECONDS", "5"))
+SECONDS = int(os.environ.get("STINT_BENCH_SECONDS", "10"))
 ROUNDS = int(os.environ.get("STINT_BENCH_ROUNDS", "3"))
-CONNECTIONS = 128
+CONNECTIONS = 64
 MINTERS = 8
 CALLERS = 100
 # More than the service's cache holds, so that in turn each is verified anew.
@@ -167,7 +167,7 @@ def compare(world: World, service: Service) -> None:
         results[load.name] = [measure(world, load) for _ in range(ROUNDS)]
 
     print(
-        f"  {CALLERS} callers, {CONNECTIONS} connections ({MINTERS} for mints), {ROUNDS} rounds of {SECONDS} s"
+        f"  {CALLERS} callers, {CONNECTIONS} connections ({MINTERS} to mint), {ROUNDS} rounds of {SECONDS} s"
     )
     rates = {name: report(name, values) for name, values in results.items()}
     share = rates[held.name] / rates[nginx.name]
@@ -175,7 +175,8 @@ def compare(world: World, service: Service) -> None:
         f"  a held lease / nginx: {share:.0%}; the bar is {BAR:.0%}: {'met' if share >= BAR else 'NOT MET'}"
     )
     print(
-        f"  peak memory: {held_mb:.1f} MB with held leases, {peak_mb(pid):.1f} MB in all; nginx {peak_mb(nginx.pid):.1f} MB"
+        f"  peak memory: {held_mb:.1f} MB with held leases, {peak_mb(pid):.1f} MB in all; "
+        f"nginx {peak_mb(nginx.pid):.1f} MB"
     )
     service.stop()
     replies = sum(result.count for load in (held, uncached, fresh) for result in results[load.name])

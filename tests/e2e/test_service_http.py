@@ -1,4 +1,4 @@
-"""The service's HTTPS: TLS, the routes that need no identity, and requests that are slow, huge or malformed."""
+"""The service's HTTPS: TLS, the open routes, and requests that are slow, huge or malformed."""
 
 import contextlib
 import json
@@ -151,14 +151,20 @@ def test_the_deadline_is_for_the_whole_request(service):
     service.settings(request_timeout="1s", tls=None, behind_proxy=True)
     service.tls = None
     service.start()
-    for start in [POST + b"X: ", POST + b"Content-Length: 30000\r\n\r\n"]:
+
+    def dribble(start):
         with service.dial() as sock, contextlib.suppress(ConnectionError):
             sock.sendall(start)
             while not select.select([sock], [], [], 0.1)[0]:
                 sock.sendall(b"x")
-            assert statuses(rest_of(sock)) in ([408], [])
-    wait_until(lambda: service.metric("stint_connections_slow_total") >= 2)
-    assert service.metric('stint_http_requests_total{route="none",code="408"}') >= 1
+            return statuses(rest_of(sock))
+
+    # A client that is too slow even to begin is only closed.
+    assert wait_until(lambda: dribble(POST + b"X: ")) == [408]
+    assert wait_until(lambda: dribble(POST + b"Content-Length: 30000\r\n\r\n")) == [408]
+    service.settings(request_timeout=None)
+    service.reload()
+    assert service.metric("stint_connections_slow_total") >= 2
 
 
 def test_a_handshake_that_never_ends_is_closed(service):

@@ -90,6 +90,7 @@ def test_a_bad_file_leaves_the_old_in_force(service, forge, token):
         "service.tls.key": lambda: tls_key.write_text(service.authority.issue("sts.test")[1]),
         "certificate's key": lambda: tls_key.write_text(forge.key_pem),
         "providers.github.key": lambda: app_key.write_text("not a key"),
+        "providers.signer.key": lambda: service.use_signer() or service.world.write("keys/signer.pem", "x"),
         "no usable key": lambda: service.settings(issuers=[{"url": service.issuer.url, "keys": certificate}]),
         "service.listen has changed": lambda: service.settings(listen="127.0.0.2:0"),
         "service.tls takes a restart": lambda: service.settings(tls=None, behind_proxy=True),

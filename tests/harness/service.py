@@ -244,7 +244,7 @@ class Service(Replica):
         ]
 
     def use_signer(self, **grant: Any) -> None:
-        """Adds an `oidc` provider as `signer`, which needs no server, and makes a grant for it the only one."""
+        """Adds an `oidc` provider as `signer`, which needs no server, with the only grant."""
         key = self.world.write("keys/signer.pem", pki.key_pem(pki.app_key()), 0o600)
         usual = {
             "provider": "signer",

@@ -7,15 +7,16 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import jwt
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from . import pki
 from .server import Server
 from .wire import Request, Response, json_response, text_response
 
+ALGORITHMS = cast(Any, jwt.algorithms).get_default_algorithms()
 AUDIENCE = "sts.test"
 SUBJECT = "repo:acme/api:ref:refs/heads/main"
 DISCOVERY = "/.well-known/openid-configuration"
@@ -51,10 +52,8 @@ class Key:
             point = public.public_numbers()
             x, y = (base64url(number.to_bytes(32, "big")) for number in (point.x, point.y))
             shape = {"kty": "EC", "crv": "P-256", "x": x, "y": y}
-        elif isinstance(public, rsa.RSAPublicKey):
-            shape = json.loads(jwt.algorithms.RSAAlgorithm.to_jwk(public))
         else:
-            shape = json.loads(jwt.algorithms.OKPAlgorithm.to_jwk(public))
+            shape = json.loads(ALGORITHMS[self.alg].to_jwk(public))
         return given({**shape, "kid": self.kid, "alg": self.alg, "use": "sig", **changes})
 
     def sign(self, payload: bytes, header: Mapping[str, Any] | bytes = {}, alg: str | None = None) -> str:
@@ -64,7 +63,7 @@ class Key:
                 given({"alg": alg or self.alg, "typ": "JWT", "kid": self.kid, **header})
             ).encode()
         signed = f"{base64url(header)}.{base64url(payload)}"
-        algorithm: Any = jwt.algorithms.get_default_algorithms()[alg or self.alg]
+        algorithm = ALGORITHMS[alg or self.alg]
         return f"{signed}.{base64url(algorithm.sign(signed.encode(), self.private))}"
 
 

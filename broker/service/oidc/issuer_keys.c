@@ -11,7 +11,6 @@
 #include <string.h>
 
 #define DOCUMENT_MAX (256 * KIB)
-#define FETCH_TIMEOUT_S 5L
 #define REFRESH_DEFAULT_S 300
 /* While the issuer is away, keys stay in use for this many times `refresh`. */
 #define STALE_REFRESHES 12
@@ -48,10 +47,8 @@ struct issuer_keys {
 static json_t *fetch_document(const json_t *network, const char *url, struct error *error)
 {
     AUTO_REPLY struct http_reply reply = {0};
-    struct http_request request = {.method = "GET",
-                                   .url = url,
-                                   .headers = (const char *const[]){"Accept: application/json", NULL},
-                                   .timeout_s = FETCH_TIMEOUT_S};
+    struct http_request request = {
+        .method = "GET", .url = url, .headers = (const char *const[]){"Accept: application/json", NULL}};
     if (http_send(network, &request, &reply, error) < 0)
         return NULL;
     if (reply.status == 200 && reply.json && reply.body.len <= DOCUMENT_MAX)
