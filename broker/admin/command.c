@@ -6,6 +6,7 @@
 #include "common/options.h"
 #include "common/policy/policy.h"
 #include "common/policy/remote_kind.h"
+#include "common/print.h"
 #include "common/text.h"
 #include "providers/encode.h"
 #include "providers/remote.h"
@@ -186,8 +187,8 @@ static int operate(const struct action *action, json_t *policy, const json_t *op
     json_auto_t *reply = call_for_all(&session, arguments, error);
     if (!reply)
         return -1;
-    if (json_flag_at(options, "json") && json_dumpf(reply, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) == 0)
-        putchar('\n');
+    if (json_flag_at(options, "json"))
+        command_print_json(reply);
     else if (action->show)
         action->show(reply);
     else

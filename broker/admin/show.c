@@ -1,22 +1,10 @@
 #include "broker/admin/show.h"
 
 #include "common/policy/kind.h"
+#include "common/print.h"
 #include "common/text.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
-
-/* Callers choose much of this text. */
-static PRINTF(1, 2) void line(const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
-    AUTO_FREE char *safe = text_printable(text, strlen(text));
-    puts(safe);
-}
 
 static const char *text(const json_t *object, const char *key)
 {
@@ -25,8 +13,8 @@ static const char *text(const json_t *object, const char *key)
 
 static void show_bar(const char *what, const json_t *bar)
 {
-    line("%s  by %s since %s%s%s", what, text(json_object_get(bar, "by"), "subject"), text(bar, "since"),
-         text(bar, "reason")[0] ? ": " : "", text(bar, "reason"));
+    command_print("%s  by %s since %s%s%s", what, text(json_object_get(bar, "by"), "subject"),
+                  text(bar, "since"), text(bar, "reason")[0] ? ": " : "", text(bar, "reason"));
 }
 
 void show_status(json_t *reply)
@@ -34,17 +22,17 @@ void show_status(json_t *reply)
     if (json_object_get(reply, "frozen"))
         show_bar("FROZEN", json_object_get(reply, "frozen"));
     else
-        line("issuing");
-    line("leases %" PRId64 ", blocks %" PRId64 ", approvals waiting %" PRId64,
-         json_number_at(reply, "leases"), json_number_at(reply, "blocks"),
-         json_number_at(reply, "approvals"));
+        command_print("issuing");
+    command_print("leases %" PRId64 ", blocks %" PRId64 ", approvals waiting %" PRId64,
+                  json_number_at(reply, "leases"), json_number_at(reply, "blocks"),
+                  json_number_at(reply, "approvals"));
 }
 
 static void show_loan(const char *id, const json_t *loan, const char *when)
 {
     AUTO_FREE char *permissions = permissions_format(json_object_get(loan, "permissions"));
-    line("%.12s  %s  %s from %s%s%s  %s", id, text(json_object_get(loan, "requester"), "subject"),
-         text(loan, "repo"), text(loan, "provider"), permissions[0] ? ": " : "", permissions, when);
+    command_print("%.12s  %s  %s from %s%s%s  %s", id, text(json_object_get(loan, "requester"), "subject"),
+                  text(loan, "repo"), text(loan, "provider"), permissions[0] ? ": " : "", permissions, when);
 }
 
 void show_leases(json_t *reply)
@@ -82,8 +70,8 @@ void show_ended(json_t *reply)
 {
     size_t revoking = (size_t)json_number_at(reply, "revoking");
     size_t left = (size_t)json_number_at(reply, "not_revocable");
-    line("revoking %zu lease%s; `stint admin leases` lists each until it is dead", revoking,
-         text_plural(revoking));
+    command_print("revoking %zu lease%s; `stint admin leases` lists each until it is dead", revoking,
+                  text_plural(revoking));
     if (left > 0)
-        line("%zu cannot be revoked, and will work until the issuer's expiry", left);
+        command_print("%zu cannot be revoked, and will work until the issuer's expiry", left);
 }

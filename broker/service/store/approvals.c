@@ -37,9 +37,8 @@ int approval_ask(struct shared *shared, const char *slot, json_t *about, int64_t
     if (shared_count(shared, TABLE_APPROVALS) >= QUESTIONS_MOST || random_hex(id, sizeof(id)) < 0)
         return fail(error, "too many requests wait for an operator");
     json_object_update_new(owned, json_pack("{ss ss}", "id", id, "asked_at", clock_format(time(NULL)).text));
-    shared_put(
-        shared, TABLE_APPROVALS, slot,
-        json_pack("{sO sI}", "about", owned, "deadline", (json_int_t)(shared_now(shared) + timeout_ms)));
+    shared_put(shared, TABLE_APPROVALS, slot,
+               json_pack("{sO sI}", "about", owned, "deadline", shared_now(shared) + timeout_ms));
     return 0;
 }
 
@@ -72,7 +71,7 @@ static void settle(struct shared *shared, const char *slot, const json_t *row, b
     shared_record(shared, "approval", fields);
     shared_put(shared, TABLE_APPROVALS, slot,
                json_pack("{sO sb sI}", "about", about, "allowed", allow, "until",
-                         (json_int_t)(shared_now(shared) + ANSWER_KEPT_MS)));
+                         shared_now(shared) + ANSWER_KEPT_MS));
     shared_insist(shared);
 }
 

@@ -33,5 +33,5 @@ struct backend {
 struct backend *files_open(const struct store_setup *setup, const char *run, struct error *error);
 struct backend *postgres_open(const char *run);
 
-/* Makes a list of changes to `tables`, an object of objects. */
-void changes_apply(json_t *tables, json_t *changes);
+/* Makes a list of changes to `all`, an object of objects. */
+void changes_apply(json_t *all, json_t *changes);

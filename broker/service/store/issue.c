@@ -117,6 +117,8 @@ static void on_minted(void *data, const struct mint_outcome *outcome)
         json_object_set(errand->about, "role", json_object_get(errand->said, "role"));
         errand->row = held_row(store, errand->lease, errand->slot.hex, errand->about);
         errand->inner = json_incref(held_open(store, errand->row, &errand->reason));
+        /* The errand holds it for as long as it is needed. Most tokens are never lent again. */
+        json_object_del(store->opened, errand->lease->digest.hex);
         errand->failed = errand->failed || !errand->inner;
     }
     errand->step = (struct step){.decide = decide, .done = on_decided};

@@ -87,7 +87,8 @@ static bool passes_mint_limit(struct errand *errand)
     return false;
 }
 
-/* The commonest record, so it is kept short: the errand gives up its own fields, and the `issue` has the rest. */
+/* The commonest record, so it is kept short: the errand gives up its own fields, and the `issue` has the
+ * rest. */
 static void record_lending(struct errand *errand)
 {
     const json_t *lease = json_object_get(errand->row, "about");
@@ -169,7 +170,7 @@ void errand_plan_mint(struct errand *errand)
     }
     if (!errand->fresh)
         shared_put(shared, TABLE_MINTING, errand->slot.hex,
-                   json_pack("{sI}", "until", (json_int_t)(shared_now(shared) + MINT_PATIENCE_MS)));
+                   json_pack("{sI}", "until", shared_now(shared) + MINT_PATIENCE_MS));
     errand->store->minting++;
     errand->sequel = SEQUEL_MINT;
 }

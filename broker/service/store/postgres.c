@@ -44,6 +44,15 @@ static int read_news(struct postgres *postgres, struct batch *batch, struct erro
     return batch->news ? 0 : -1;
 }
 
+/* The database read its clock at some moment since `asked_ms`. Only what that cannot account for is skew. */
+static int64_t skew_of(int64_t theirs_ms, int64_t asked_ms)
+{
+    int64_t answered_ms = clock_wall_ms();
+    if (theirs_ms < asked_ms)
+        return theirs_ms - asked_ms;
+    return theirs_ms > answered_ms ? theirs_ms - answered_ms : 0;
+}
+
 static int begin(struct backend *backend, struct batch *batch, struct error *error)
 {
     struct postgres *postgres = (struct postgres *)backend;
@@ -54,9 +63,10 @@ static int begin(struct backend *backend, struct batch *batch, struct error *err
             return -1;
         }
     }
+    int64_t asked_ms = clock_wall_ms();
     if (database_lock(&postgres->pq, &postgres->head, error) < 0)
         return -1;
-    batch->skew_ms = postgres->head.now_ms - clock_wall_ms();
+    batch->skew_ms = skew_of(postgres->head.now_ms, asked_ms);
     return read_news(postgres, batch, error);
 }
 

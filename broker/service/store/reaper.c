@@ -115,7 +115,8 @@ static void on_recorded(struct step *step, const char *failure)
 
 static void record(struct revocation *revocation)
 {
-    revocation->step = (struct step){.decide = decide_outcome, .done = on_recorded};
+    revocation->step.decide = decide_outcome;
+    revocation->step.done = on_recorded;
     shared_submit(revocation->reaper->store->shared, &revocation->step);
 }
 

@@ -255,7 +255,7 @@ const char *shared_trouble(const struct shared *shared)
     return shared->troubled ? shared->trouble.text : NULL;
 }
 
-int64_t shared_now(const struct shared *shared)
+json_int_t shared_now(const struct shared *shared)
 {
     return clock_wall_ms() + shared->skew_ms;
 }

@@ -42,7 +42,7 @@ void shared_submit(struct shared *shared, struct step *step);
 /* NULL if the last transaction succeeded, else why not. */
 const char *shared_trouble(const struct shared *shared);
 /* Milliseconds since the epoch, by the clock that all replicas go by. */
-int64_t shared_now(const struct shared *shared);
+json_int_t shared_now(const struct shared *shared);
 
 /* Rows never change: put a copy. One whose "until" has passed is as good as gone. */
 json_t *shared_get(const struct shared *shared, enum table table, const char *key);
