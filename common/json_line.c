@@ -1,7 +1,7 @@
 /*
- * json_add_line. The service writes a reply and a record for each request, and jansson's writer, which decodes
- * every character, took a fifth of its time. So structure and plain ASCII are written here, and whatever needs
- * escaping or checking is left to jansson. The bytes are the same.
+ * json_add_line. The service writes a reply and a record for each request, and jansson's writer, which
+ * decodes every character, took a fifth of its time. So structure and plain ASCII are written here, and
+ * whatever needs escaping or checking is left to jansson. The bytes are the same.
  */
 #include "common/json.h"
 
@@ -24,7 +24,8 @@ static int add_by_jansson(struct buf *buf, const json_t *value)
 static int add_string(struct buf *buf, const char *text, size_t len)
 {
     size_t plain = 0;
-    while (plain < len && text[plain] >= ' ' && text[plain] <= '~' && text[plain] != '"' && text[plain] != '\\')
+    while (plain < len && text[plain] >= ' ' && text[plain] <= '~' && text[plain] != '"' &&
+           text[plain] != '\\')
         plain++;
     if (plain < len) {
         json_auto_t *string = json_stringn_nocheck(text, len);

@@ -43,6 +43,7 @@ common_lib = static_library(
     'network.c',
     'options.c',
     'outstanding.c',
+    'print.c',
     'redact.c',
     'secret_ref.c',
     'source_ref.c',

@@ -3,6 +3,7 @@
 #include "broker/service/store/history.h"
 #include "common/options.h"
 #include "common/policy/policy.h"
+#include "common/print.h"
 #include "common/text.h"
 
 #include <stdlib.h>
@@ -26,41 +27,29 @@ static const struct {
     {"claims", "claims"},
 };
 
-static void show(const char *format, ...) PRINTF(1, 2);
-
-static void show(const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
-    AUTO_FREE char *safe = text_printable(text, strlen(text));
-    puts(safe);
-}
-
 static void show_field(const char *label, const json_t *value)
 {
     AUTO_FREE char *dumped = json_is_string(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
     const char *text = dumped ? dumped : json_string_value(value);
     if (text && text[0])
-        show("  %s: %s", label, text);
+        command_print("  %s: %s", label, text);
 }
 
 static void show_record(const json_t *record)
 {
     const char *event = json_text_or(record, "event", "");
     const json_t *requester = json_object_get(record, "requester");
-    show("%s %s: %s", json_text_or(record, "time", ""), json_text_or(record, "request", ""),
-         text_equal(event, "deny")    ? "refused"
-         : text_equal(event, "issue") ? "granted"
-         : text_equal(event, "lend")  ? "granted, with a token that the caller had already"
-                                      : event);
+    command_print("%s %s: %s", json_text_or(record, "time", ""), json_text_or(record, "request", ""),
+                  text_equal(event, "deny")    ? "refused"
+                  : text_equal(event, "issue") ? "granted"
+                  : text_equal(event, "lend")  ? "granted, with a token that the caller had already"
+                                               : event);
     show_field("caller", json_object_get(requester, "subject"));
     show_field("issuer", json_object_get(requester, "issuer"));
     for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
         show_field(shown[i].label, json_object_get(record, shown[i].key));
     JSON_EACH (miss, json_object_get(record, "misses"))
-        show("  not %s: %s", json_text_or(miss, "rule", ""), json_text_or(miss, "why", ""));
+        command_print("  not %s: %s", json_text_or(miss, "rule", ""), json_text_or(miss, "why", ""));
 }
 
 static int explain(const json_t *options, const char *id, struct error *error)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/json.h"
+#include "common/print.h"
 
 int command_run(char **argv);
 int command_log(char **argv);
@@ -25,9 +25,6 @@ int command_logout(char **argv);
 /* For commands that need libraries which would slow every launch. argv[-1] is this program's name. */
 int hand_to_broker(char **argv);
 
-/* One line on stdout. Control characters in it are shown as escapes. */
-void command_print(const char *format, ...) PRINTF(1, 2);
-void command_print_json(const json_t *value);
 /* Puts a person's change on record. Takes over `fields`. */
 int command_record(const json_t *policy, const char *event, json_t *fields, struct error *error);
 /* The exit status for 0, for a number of findings, or for -1, whose error it says. It checks the output too.

@@ -1,9 +1,8 @@
-/* What the commands share: printing, recording, and their exit status. */
+/* What the commands share: recording, and their exit status. */
 #include "common/audit.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/policy/policy.h"
-#include "common/text.h"
 #include "scrubber/commands/commands.h"
 
 #include <errno.h>
@@ -11,22 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-void command_print(const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
-    AUTO_FREE char *safe = text_printable(text, strlen(text));
-    puts(safe);
-}
-
-void command_print_json(const json_t *value)
-{
-    if (json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) == 0)
-        putchar('\n');
-}
 
 int command_record(const json_t *policy, const char *event, json_t *fields, struct error *error)
 {
