@@ -26,7 +26,7 @@ struct live_run control_register(const struct plan *plan)
     /* The program alone: its arguments may hold secrets. */
     json_t *facts =
         json_pack("{ss si so so* so sO}", "run", plan->run, "pid", (int)getpid(), "command",
-                  json_printable(plan->command[0] ? path_name(plan->command[0]) : "stint broker"),
+                  json_printable(plan->workspace.root[0] ? path_name(plan->command[0]) : "stint broker"),
                   "workspace", plan->workspace.root[0] ? json_printable(plan->workspace.root) : NULL,
                   "can_borrow", loans, "log", policy_get(plan->policy, "audit", "path"));
     struct live_run run;

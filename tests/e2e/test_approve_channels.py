@@ -102,7 +102,8 @@ def bot(world, script):
 def test_a_command_gets_the_request_and_answers_even_in_ci(world):
     bot(
         world,
-        f"""cat >{world.root}/request; echo "$1 $PWD" >{world.root}/how; echo '{{"answer": "5m", "who": "@ops"}}'""",
+        f'cat >{world.root}/request; echo "$1 $PWD" >{world.root}/how; '
+        """echo '{"answer": "5m", "who": "@ops"}'""",
     )
     world.sh("stint ask --tool deploy to staging", check=True)
     request, (record,) = json.loads((world.root / "request").read_text()), world.log("approval")
@@ -163,8 +164,9 @@ class Desktop:
         self.button = world.root / "button"
         config = world.write(
             "../bus.conf",
-            f"<busconfig><type>session</type><listen>unix:path={runtime}/bus</listen><policy context='default'>"
-            "<allow send_destination='*'/><allow receive_sender='*'/><allow own='*'/></policy></busconfig>",
+            f"<busconfig><type>session</type><listen>unix:path={runtime}/bus</listen>"
+            "<policy context='default'><allow send_destination='*'/><allow receive_sender='*'/>"
+            "<allow own='*'/></policy></busconfig>",
         )
         bus = world.spawn("dbus-daemon", "--nofork", "--print-address", f"--config-file={config}")
         world.env.update(DBUS_SESSION_BUS_ADDRESS=bus.stdout.readline().strip(), XDG_RUNTIME_DIR=str(runtime))

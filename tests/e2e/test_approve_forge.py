@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from harness import wait_until
 from harness.clients import FULL, use_clients, use_personal_token
 from harness.person import Job, Person
 from standins.cloud.gitlab import HOST
@@ -126,11 +127,13 @@ def test_a_yes_that_comes_too_late_serves_that_very_push_alone(world, repo, pers
     run = world.session()
     run.sh(f"{commit('one')}; setsid sh -c 'echo $$ >/tmp/group; exec {MAIN}' >/tmp/said 2>&1 &")
     Job(run, "until grep -q waits /tmp/said; do sleep 0.05; done").succeeds()
-    # The fetch passes through gateway and broker after the gateway has seen the push hang up.
-    run.sh("/bin/kill -KILL -- -$(cat /tmp/group) && git fetch -q && git fetch -q", check=True)
+    wait_until(lambda: run.sh("kill -KILL -$(cat /tmp/group)").returncode != 0, "git to be gone")
+    # This passes through gateway and broker after the gateway has seen the push hang up.
+    run.sh("git fetch", check=True)
     person.answer("--once")
     other = Job(run, f"{commit('two')} && {MAIN}")
     assert "| two" in prompt(person.next())
+    assert world.log("push") == []
     run.sh("git push origin HEAD~:main", check=True)
     assert repo.ref("main") == world.git("rev-parse", "HEAD~")
     person.answer("--no")

@@ -171,7 +171,7 @@ def test_a_cloud_client_that_gave_up_is_served_at_its_next_try(world, lending, p
         'curl -sS -H "Authorization: $AWS_CONTAINER_AUTHORIZATION_TOKEN" $AWS_CONTAINER_CREDENTIALS_FULL_URI'
     )
     run = world.session()
-    for _ in range(3):
+    while [each for each in person.waiting() if each["shared_by"] >= 3] == []:
         assert run.sh(f"{get} --max-time 0.2").returncode == 28
     assert world.log("issue") == [] and person.answer("--once")["title"] == "Lend a credential from dev"
     wait_until(lambda: world.log("issue"), "the credential")
@@ -193,8 +193,8 @@ def test_a_no_to_a_delivered_token_mints_nothing(world, forge, repo, person):
 def send(operation, target, payload=b""):
     message = f"version=1\nop={operation}\ntarget={target}\npayload={payload.hex()}\n\n"
     return (
-        "python3 -c 'import os, socket, sys; s = socket.socket(socket.AF_UNIX); os.chdir(os.path.dirname(sys.argv[1])); "
-        "s.connect(os.path.basename(sys.argv[1])); "
+        "python3 -c 'import os, socket, sys; s = socket.socket(socket.AF_UNIX); "
+        "os.chdir(os.path.dirname(sys.argv[1])); s.connect(os.path.basename(sys.argv[1])); "
         f's.send(bytes.fromhex("{message.encode().hex()}")); print(s.recv(65536).decode())\' '
     )
 

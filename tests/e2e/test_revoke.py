@@ -137,7 +137,8 @@ def test_a_cloud_that_cannot_revoke_is_named(world, lending):
     lending.aws()
     run = world.session()
     run.sh(
-        'curl -fsS -H "Authorization: $AWS_CONTAINER_AUTHORIZATION_TOKEN" $AWS_CONTAINER_CREDENTIALS_FULL_URI',
+        'curl -fsS -H "Authorization: $AWS_CONTAINER_AUTHORIZATION_TOKEN" '
+        "$AWS_CONTAINER_CREDENTIALS_FULL_URI",
         check=True,
     )
     done = world.stint("revoke", "--all")
