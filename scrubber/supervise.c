@@ -168,7 +168,7 @@ int supervise(struct plan *plan, struct sandbox *sandbox, struct broker_client *
     AUTO_CLOSE int keeper = take_fd(&sandbox->keeper);
     recorder_stop(&sandbox->recorder);
     bool kept = keeper_end(plan, keeper, &sandbox->dropped) == 0;
-    if (recorder_await(&sandbox->recorder, &sandbox->dropped) < 0 || !kept)
+    if (recorder_await(&sandbox->recorder, plan, &sandbox->dropped) < 0 || !kept)
         return W_EXITCODE(EXIT_OWN_FAILURE, 0);
     if (status >= 0)
         return status;

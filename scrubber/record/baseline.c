@@ -60,9 +60,11 @@ static bool may_have_changed(const struct baseline *baseline, const struct stat 
 static bool is_newborn(const struct baseline *baseline, const char *path)
 {
     struct statx st;
-    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &st) < 0 || !(st.stx_mask & STATX_BTIME))
-        return false;
-    return survey_precedes(baseline->keeper->survey,
+    /* One that is gone again was most likely a temporary file. */
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &st) < 0)
+        return true;
+    return (st.stx_mask & STATX_BTIME) &&
+           survey_precedes(baseline->keeper->survey,
                            &(struct stat){.st_ctim = {st.stx_btime.tv_sec, st.stx_btime.tv_nsec}});
 }
 
@@ -82,23 +84,32 @@ static void copy(struct baseline *baseline, struct snapshot *file, const struct 
     take_from_index(file, baseline->checkout, entry);
 }
 
+static bool changed_while_copied(const struct baseline *baseline, const struct snapshot *file)
+{
+    struct stat st;
+    return baseline->keeper->running && (stat_no_links(file->path, &st) < 0 || st.st_ino != file->inode ||
+                                         may_have_changed(baseline, &st));
+}
+
 static void note_file(struct baseline *baseline, const char *path, const struct stat *st)
 {
     const struct index_entry *entry = checkout_entry(baseline->checkout, path);
     CLEANUP(snapshot_clear) struct snapshot file = snapshot_of(path, st);
     if (!file.mode)
         return;
-    if (may_have_changed(baseline, st)) {
-        if (entry || !is_newborn(baseline, path))
-            guess(baseline, path, entry, file.mode);
-        return;
-    }
-    if (entry && checkout_vouches(baseline->checkout, entry, st))
+    bool late = may_have_changed(baseline, st);
+    if (!late && entry && checkout_vouches(baseline->checkout, entry, st)) {
         take_from_index(&file, baseline->checkout, entry);
-    else
+    } else if (!late) {
         copy(baseline, &file, entry);
-    keep(baseline, file);
-    file = (struct snapshot){0};
+        late = changed_while_copied(baseline, &file);
+    }
+    if (!late) {
+        keep(baseline, file);
+        file = (struct snapshot){0};
+    } else if (entry || !is_newborn(baseline, path)) {
+        guess(baseline, path, entry, file.mode);
+    }
 }
 
 static void note_tracked(void *data, const char *path)
@@ -109,12 +120,25 @@ static void note_tracked(void *data, const char *path)
         note_file(baseline, path, &st);
 }
 
-static void note_if_gone(void *data, const char *path)
+/* It may have been noted already. baseline_finish sorts that out. */
+static void note_if_missed(void *data, const char *path)
 {
     struct baseline *baseline = data;
     struct stat st;
-    if (!strchr(path_below(path, baseline->folder), '/') && stat_no_links(path, &st) < 0)
+    if (!strchr(path_below(path, baseline->folder), '/') &&
+        (stat_no_links(path, &st) < 0 || may_have_changed(baseline, &st)))
         guess(baseline, path, checkout_entry(baseline->checkout, path), 0);
+}
+
+/* Only now is it known that nothing was removed before the listing got to it. */
+static void close_folder(struct baseline *baseline)
+{
+    struct stat st;
+    close_listing(&baseline->listing);
+    if (baseline->checkout && baseline->keeper->running &&
+        (stat_no_links(baseline->folder, &st) < 0 || may_have_changed(baseline, &st)))
+        checkout_each_below(baseline->checkout, &baseline->checkout->first, baseline->folder, note_if_missed,
+                            baseline);
 }
 
 static void open_next_folder(struct baseline *baseline)
@@ -127,18 +151,13 @@ static void open_next_folder(struct baseline *baseline)
     baseline->next_folder += strlen(baseline->folder) + 1;
     baseline->checkout = checkout_of(&baseline->checkouts, baseline->keeper, baseline->folder);
     baseline->listing = open_listing(AT_FDCWD, baseline->folder);
-    struct stat st;
-    if (baseline->checkout && baseline->keeper->running &&
-        (!baseline->listing || fstat(dirfd(baseline->listing), &st) < 0 || may_have_changed(baseline, &st)))
-        checkout_each_below(baseline->checkout, &baseline->checkout->first, baseline->folder, note_if_gone,
-                            baseline);
 }
 
 static void note_next_entry(struct baseline *baseline)
 {
     const struct dirent *entry = next_entry(baseline->listing);
     if (!entry) {
-        close_listing(&baseline->listing);
+        close_folder(baseline);
         open_next_folder(baseline);
         return;
     }
@@ -182,6 +201,21 @@ void baseline_finish(struct baseline *baseline)
         note_next_entry(baseline);
     if (baseline->count > 0)
         qsort(baseline->files, baseline->count, sizeof(struct snapshot), compare_paths);
+
+    /* Of two notes of one path, a certain one stays. */
+    size_t kept = 0;
+    for (size_t i = 0; i < baseline->count; i++) {
+        struct snapshot *file = &baseline->files[i];
+        bool repeats = kept > 0 && compare_paths(&baseline->files[kept - 1], file) == 0;
+        if (repeats && file->uncertain) {
+            snapshot_clear(file);
+            continue;
+        }
+        if (repeats)
+            snapshot_clear(&baseline->files[--kept]);
+        baseline->files[kept++] = *file;
+    }
+    baseline->count = kept;
 }
 
 struct snapshot *baseline_find(const struct baseline *baseline, const char *path)

@@ -131,12 +131,14 @@ void recorder_stop(const struct recorder *recorder)
     (void)TEMP_FAILURE_RETRY(send(recorder->socket, "", 1, MSG_NOSIGNAL));
 }
 
-int recorder_await(struct recorder *recorder, size_t *dropped)
+int recorder_await(struct recorder *recorder, const struct plan *plan, size_t *dropped)
 {
     AUTO_CLOSE int socket = take_fd(&recorder->socket);
     size_t count = 0;
     close_fd(&recorder->listener);
     if (socket >= 0 && TEMP_FAILURE_RETRY(read(socket, &count, sizeof(count))) != sizeof(count)) {
+        struct journal journal = journal_of(plan, -1);
+        journal_gap(&journal, "exec", "the recorder died, which ended the run");
         say("the run was ended: its recorder died");
         return -1;
     }

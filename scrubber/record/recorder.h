@@ -23,7 +23,7 @@ void recorder_listen(struct recorder *recorder, const struct plan *plan, int lis
 /* Once the sandbox is dead and its terminal drained. */
 void recorder_stop(const struct recorder *recorder);
 /* Waits for its last records, and adds to `dropped`. -1 if it had died, which has been said. */
-int recorder_await(struct recorder *recorder, size_t *dropped);
+int recorder_await(struct recorder *recorder, const struct plan *plan, size_t *dropped);
 
 /* A line for `stint explain`. */
 char *recorder_describe(const struct plan *plan);

@@ -134,7 +134,7 @@ int sandbox_launch(struct plan *plan, struct sandbox *sandbox, struct error *err
     close_fd(&sandbox->control);
     close_fd(&sandbox->keeper);
     recorder_stop(&sandbox->recorder);
-    (void)recorder_await(&sandbox->recorder, &sandbox->dropped);
+    (void)recorder_await(&sandbox->recorder, plan, &sandbox->dropped);
     sandbox_close_listeners(sandbox);
     return -1;
 }

@@ -257,8 +257,10 @@ def test_a_large_workspace_is_compared_although_the_launch_does_not_wait_for_it(
         lambda: tick.touch()
         or tick.stat().st_ctime_ns > (world.workspace / "d2/untracked").stat().st_ctime_ns + 2e7
     )
-    run_and_replay(world, "echo two >d3/f; rm -r d4; echo new >d5/new")
-    assert actions(world) == {"d3/f": "modified", "d4/f": "deleted", "d5/new": "added"}
+    # The command and the look at launch race through the same folders.
+    run_and_replay(world, "for f in d3*/f; do echo two >$f; done; rm -r d4*; echo new >d5/new")
+    touched = {f"d{n}/f": {"3": "modified", "4": "deleted"}.get(str(n)[0]) for n in range(450)}
+    assert actions(world) == {"d5/new": "added", **{path: what for path, what in touched.items() if what}}
 
 
 def test_a_killed_run_still_has_its_changes_recorded(world):

@@ -129,6 +129,7 @@ def test_without_its_recorder_no_program_starts_and_the_run_ends(world):
     done = session.end()
     assert done.returncode == 125 and "its recorder died" in done.stderr
     assert not (world.workspace / "unrecorded").exists()
+    assert "the recorder died" in world.log("dropped")[0]["reason"]
 
 
 def test_the_recorder_ends_when_stint_is_killed(world):
