@@ -267,8 +267,7 @@ def test_a_torn_journal_is_mended_and_a_damaged_one_stops_the_start(site, journa
 def test_the_journal_does_not_grow_for_ever(site, journal):
     site.start()
     token = site.borrow()
-    for _ in range(300):
-        site.admin("freeze", reason="x" * 1000)
+    site.admin_repeatedly("freeze", [{"reason": "x" * 1000}] * 300)
     site.admin("thaw")
     assert journal.stat().st_size < 300 * 1000
     site.kill()

@@ -165,8 +165,7 @@ def test_the_command_lists_blocks_and_freezes(site, lent, admin):
 
 def test_the_command_reads_every_page(site, admin):
     site.start()
-    for number in range(201):
-        site.admin("block", caller=f"leaver {number}")
+    site.admin_repeatedly("block", [{"caller": f"leaver {number}"} for number in range(201)])
     assert len(site.admin("blocks")) == 200
     assert len(set(admin("blocks").stdout.splitlines())) == 201
 

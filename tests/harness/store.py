@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
+import json
 import secrets
 from pathlib import Path
 from typing import Any
@@ -76,6 +78,18 @@ class Site(Service):
         reply = self.operate(action, at, **arguments)
         assert reply.status == 200, reply
         return reply.json().get(action, reply.json())
+
+    def admin_repeatedly(self, action: str, bodies: list[dict[str, str]]) -> None:
+        """On one connection, which is much quicker."""
+        headers = {
+            "Authorization": f"Bearer {self.issuer.token(sub='root')}",
+            "Content-Type": "application/json",
+        }
+        with contextlib.closing(self.connect()) as connection:
+            for body in bodies:
+                connection.request("POST", f"/v1/admin/{action}", json.dumps(body), headers)
+                response = connection.getresponse()
+                assert response.read() and response.status == 200
 
     def revocation(self, token: Token, outcome: str = "revoked") -> dict[str, Any]:
         """Waits for its record."""
