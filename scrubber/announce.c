@@ -124,7 +124,10 @@ static void say_summary(const struct plan *plan, const json_t *summary)
     json_object_foreach (json_object_get(summary, "still_valid"), provider, until)
         buf_printf(&line, "; %s cannot revoke, so its loan stays valid until %s", provider,
                    json_string_value(until));
-    say("%s; run %s", buf_text(&line), plan->run);
+    if (json_number_at(summary, "refused") > 0)
+        say("%s; see `stint report %s`", buf_text(&line), plan->run);
+    else
+        say("%s; run %s", buf_text(&line), plan->run);
 }
 
 void announce_end(const struct plan *plan, json_t *summary, size_t dropped, int status)

@@ -260,7 +260,8 @@ void gather_finish(struct story *story)
     const char *token = NULL;
     json_t *record = NULL;
     json_object_foreach (story->unrevoked, token, record)
-        shelf_put(&story->parts[PART_UNREVOKED], token, record, 0);
+        if (!story->live || json_object_get(record, "error"))
+            shelf_put(&story->parts[PART_UNREVOKED], token, record, 0);
 
     int64_t dropped = json_number_at(story->end, "dropped");
     if (dropped > 0 && story->parts[PART_GAPS].total == 0)
@@ -270,9 +271,8 @@ void gather_finish(struct story *story)
     if (!story->start)
         gather_finding(story, PART_GAPS,
                        "the run's start is not in the log: retention removed it, or this is no `stint run`");
-    if (!story->end)
-        gather_finding(story, PART_GAPS,
-                       "no end is on record: the run goes on, or was killed (see `stint ps`)");
+    if (!story->end && !story->live)
+        gather_finding(story, PART_GAPS, "no end is on record: the run was killed, or is on another machine");
     else if (json_flag_at(story->end, "killed"))
         gather_finding(story, PART_GAPS, "stint itself was killed, so the command's exit status is unknown");
     else if (json_text_at(story->end, "error"))

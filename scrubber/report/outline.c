@@ -40,7 +40,7 @@ static char *ending(const json_t *end)
 json_t *outline_facts(const struct story *story)
 {
     json_t *facts = json_object();
-    AUTO_FREE char *end = ending(story->end);
+    AUTO_FREE char *end = story->live ? xstrdup("still running") : ending(story->end);
     add_fact(facts, "When", "%.10s %s UTC, for %s, %s", clock_format(story->first).text,
              phrase_time_of_day(story->first).text, duration_format(story->last - story->first).text, end);
     if (!story->start)

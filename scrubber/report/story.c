@@ -1,6 +1,8 @@
 #include "scrubber/report/story.h"
 
+#include "common/allowed.h"
 #include "common/io.h"
+#include "common/live_runs.h"
 #include "common/log_chain.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -143,6 +145,17 @@ static void read_diff(struct story *story)
     buf_clear(&story->diff);
 }
 
+static bool is_live(const char *run)
+{
+    struct error ignored;
+    AUTO_CLOSE int folder = control_folder_open(&ignored);
+    json_auto_t *runs = folder < 0 ? NULL : live_runs_list(folder);
+    JSON_EACH (facts, runs)
+        if (text_equal(json_text_at(facts, "run"), run))
+            return true;
+    return false;
+}
+
 int story_read(struct story *story, const char *log, const char *prefix, struct error *error)
 {
     AUTO_FREE char *wanted = prefix ? xstrdup(prefix) : latest_run(log);
@@ -168,6 +181,7 @@ int story_read(struct story *story, const char *log, const char *prefix, struct 
                                    : "; `stint log` shows what it has");
 
     story->folder = audit_run_folder(&(struct audit){log, story->run});
+    story->live = !story->end && is_live(story->run);
     note_integrity(story, &chain);
     read_diff(story);
     gather_finish(story);

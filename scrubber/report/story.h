@@ -62,6 +62,7 @@ extern const struct part_kind part_kinds[PART_COUNT];
 struct story {
     char *run;
     json_t *start, *end, *changes, *transcript; /* Those records, or NULL. */
+    bool live;
     time_t first, last;
     int64_t records, last_seq;
     struct shelf parts[PART_COUNT];

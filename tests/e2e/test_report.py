@@ -158,6 +158,14 @@ def test_a_loan_with_no_revocation(world, fields, needs_attention):
     assert ("unrevoked" in attention(world)) == needs_attention
 
 
+def test_a_live_runs_loans_need_no_attention(world, repo):
+    session = world.session()
+    session.sh("git fetch", check=True)
+    assert attention(world) == {} and "still running" in screen(world)
+    session.end()
+    assert attention(world) == {} and "still running" not in screen(world)
+
+
 @pytest.mark.parametrize(
     "records, gap",
     [
