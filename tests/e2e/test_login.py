@@ -8,7 +8,7 @@ import pytest
 
 from harness import BIN
 from harness.keyring import start_keyring
-from harness.remote import admit_people, confirm, use_service
+from harness.remote import admit_people, confirm, files_holding, use_service
 from standins.forge import Forge
 from standins.sign_in import SignInServer
 from standins.wire import json_response
@@ -68,9 +68,10 @@ def test_login_lets_runs_borrow_as_that_person_and_no_file_holds_its_tokens(
     said = [world.sh("git fetch && env", check=True) for _ in range(2)]
     assert [issue["requester"]["subject"] for issue in service.log("issue")] == [account] * 2
     (grant,) = people.grants(account)
-    seen = b"".join(file.read_bytes() for file in world.root.rglob("*") if file.is_file())
-    seen += "".join(each.stdout + each.stderr for each in [done, *said]).encode()
-    assert grant[REFRESH].encode() not in seen and grant["id_token"].encode() not in seen
+    for secret in (grant[REFRESH], grant["id_token"]):
+        assert not any(secret in each.stdout + each.stderr for each in [done, *said])
+        assert files_holding(world, world.root, secret) == []
+    assert str(service.world.log_file) in files_holding(world, world.root, account)
     assert world.stint("key", "list", check=True).stdout == ""
     assert "github: passed its check" in world.stint("doctor").stdout
 

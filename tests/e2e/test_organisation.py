@@ -7,10 +7,10 @@ import socket
 
 import pytest
 
-from harness import BIN
+from harness import BIN, wait_until
 from harness.keyring import start_keyring
 from harness.postgres import Postgres
-from harness.remote import admit_people, confirm, reach, use_service
+from harness.remote import admit_people, confirm, files_holding, reach, use_service
 from harness.store import Site
 from standins.forge import Forge
 from standins.sign_in import SignInServer
@@ -51,6 +51,7 @@ def organisation(tmp_path):
         service.use_database(database)
         service.start()
         service.replica()
+        wait_until(lambda: all(each.request("GET", "/readyz").status == 200 for each in service.replicas))
         yield people, forge, database, service, stack.enter_context(Balancer(service.replicas))
 
 
@@ -78,7 +79,8 @@ def test_from_login_to_a_push_through_two_replicas(world, organisation, tmp_path
     assert [(r["token_sha256"], r["requester"]["subject"]) for r in database.log("issue")] == [
         (each, "developers-1") for each in hashes
     ]
-    assert sorted(record["token_sha256"] for record in database.log("revoke")) == sorted(hashes)
-    on_laptop = b"".join(file.read_bytes() for file in world.home.rglob("*") if file.is_file())
-    for secret in [forge.key_pem.splitlines()[1], *(token.value for token in forge.tokens)]:
-        assert secret.encode() not in on_laptop
+    wait_until(lambda: {record["token_sha256"] for record in database.log("revoke")} == set(hashes))
+    key = forge.key_pem.splitlines()[1]
+    assert files_holding(world, service.world.home, key) == [str(service.world.key_file)]
+    for secret in [key, *(token.value for token in forge.tokens)]:
+        assert files_holding(world, world.home, secret) == []

@@ -65,6 +65,7 @@ def test_a_run_pushes_with_the_services_tokens_which_stay_outside_and_are_revoke
         (r["token_sha256"], r["request"]) for r in there
     ]
     assert here[1]["granted"] == {"contents": "write"} and here[1]["run"] in json.dumps(there[1])
+    wait_until(lambda: len(service.log("revoke")) == 2)
     assert [r["outcome"] for r in world.log("revoke") + service.log("revoke")] == ["revoked"] * 4
 
 

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from harness.service import Service
@@ -34,6 +35,11 @@ def use_service(
         network={"ca_file": service.ca_file},
     )
     reach(world, service.policy()["network"]["connect_to"], service.connect_to if service.process else {})
+
+
+def files_holding(world: World, folder: Path, text: str) -> list[str]:
+    """By grep, which does not mind a file that is replaced meanwhile."""
+    return world.outside("grep", "-rlsF", "-D", "skip", "-e", text, folder).stdout.splitlines()
 
 
 def admit_people(service: Service, people: SignInServer, client: str = "stint") -> dict[str, Any]:
