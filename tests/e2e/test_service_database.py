@@ -3,6 +3,7 @@
 import http.client
 import itertools
 import json
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -192,15 +193,16 @@ def test_a_database_that_hangs_does_not_hold_up_the_event_loop(site):
     assert site.borrow() is token
 
 
-def test_a_replica_that_has_fallen_far_behind_reads_everything_again(site):
+def test_old_removals_are_purged_and_a_replica_that_missed_them_reads_everything_again(site):
     other = start_two(site)
     site.admin("freeze")
     assert site.ask(at=other).status == 400
-    # As if the thaw had been so many changes ago that its trace has been purged.
+    # As if a thaw had been that many changes ago, with the next change the one that purges.
     site.database.sql(
-        "UPDATE stint_head SET version = version + 20000; DELETE FROM stint_rows WHERE kind = 'freeze'"
+        "UPDATE stint_head SET version = 20999; UPDATE stint_rows SET value = NULL WHERE kind = 'freeze'"
     )
     assert site.ask(at=other).status == 200
+    assert site.database.sql("SELECT key FROM stint_rows WHERE kind = 'freeze'") == []
 
 
 def test_the_schema_is_made_once_and_a_later_one_is_refused(site):
@@ -269,6 +271,18 @@ def test_the_log_is_signed_and_old_records_are_removed_on_record(signed):
     assert verify_export(signed).returncode == 0
     signed.database.sql(f"DELETE FROM stint_log WHERE seq = {len(before) + 1}")
     assert verify_export(signed).returncode == 1
+
+
+def test_the_log_reaches_a_syslog_socket(site, postgres):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as syslog:
+        path = postgres.folder / "syslog"
+        syslog.bind(str(path))
+        syslog.settimeout(60)
+        site.world.policy(audit={"forward": [{"type": "syslog", "socket": path}]})
+        site.start()
+        token = site.borrow()
+        wait_until(lambda: sha256(token.value).encode() in syslog.recv(65536))
+        site.stop()
 
 
 def test_replicas_forward_each_record_once_and_in_order(site, forge):
