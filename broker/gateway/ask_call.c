@@ -33,11 +33,8 @@ static void refuse_call(struct exchange *exchange, const char *why)
 static void on_answer(void *context, const json_t *reply)
 {
     struct exchange *exchange = context;
-    if (json_flag_at(reply, "waiting")) {
-        exchange_wait_for_person(exchange);
+    if (exchange_still_waits(exchange, reply))
         return;
-    }
-    exchange_note_approval(exchange, reply);
     if (json_text_at(reply, "error"))
         refuse_call(exchange, json_text_at(reply, "error"));
     else

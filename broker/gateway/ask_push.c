@@ -66,12 +66,8 @@ void push_say_where(struct exchange *exchange)
 static void on_answer(void *context, const json_t *reply)
 {
     struct exchange *exchange = context;
-    if (json_flag_at(reply, "waiting")) {
-        exchange_wait_for_person(exchange);
-        return;
-    }
-    exchange_note_approval(exchange, reply);
-    exchange->answered(exchange, json_text_at(reply, "error"));
+    if (!exchange_still_waits(exchange, reply))
+        exchange->answered(exchange, json_text_at(reply, "error"));
 }
 
 static void add_subject(json_t *ref, const char *message, size_t *room)

@@ -143,13 +143,22 @@ size_t exchange_loan_index(const struct exchange *exchange)
     return (size_t)json_number_at(exchange->loan, "index");
 }
 
+bool exchange_still_waits(struct exchange *exchange, const json_t *reply)
+{
+    if (!exchange->approval)
+        exchange->approval = json_incref(json_object_get(reply, "approval"));
+    if (!json_flag_at(reply, "waiting"))
+        return false;
+    relay_hold(exchange->relay);
+    push_say_where(exchange);
+    return true;
+}
+
 static void on_borrowed(void *context, const json_t *reply)
 {
     struct exchange *exchange = context;
-    if (json_flag_at(reply, "waiting")) {
-        exchange_wait_for_person(exchange);
+    if (exchange_still_waits(exchange, reply))
         return;
-    }
     buf_clear(&exchange->secret);
     buf_clear(&exchange->username);
     if (!remote_rules_take(exchange, reply))
@@ -202,17 +211,6 @@ void exchange_get_from_api(struct exchange *exchange, char *target, errand_fn *d
     (void)http_head_set(&request, "Accept", "application/json");
     exchange_sign(exchange, &request, "Authorization", "Bearer ");
     exchange->errand = errand_start(exchange->gateway, &api, &request, &BUF(0), done, exchange);
-}
-
-void exchange_wait_for_person(struct exchange *exchange)
-{
-    relay_hold(exchange->relay);
-    push_say_where(exchange);
-}
-
-void exchange_note_approval(struct exchange *exchange, const json_t *reply)
-{
-    exchange->approval = json_incref(json_object_get(reply, "approval"));
 }
 
 static void on_dialled(void *context, struct bufferevent *server, const struct refusal *refusal)

@@ -86,10 +86,9 @@ void exchange_sign(const struct exchange *exchange, struct http_head *request, c
 /* After that: starts an errand that reads `target`, which this takes, from the forge's API. */
 void exchange_get_from_api(struct exchange *exchange, char *target, errand_fn *done);
 
-/* For when the broker has said "waiting". */
-void exchange_wait_for_person(struct exchange *exchange);
-/* Has the records that follow name the approval in the broker's reply. */
-void exchange_note_approval(struct exchange *exchange, const json_t *reply);
+/* Takes a reply of the broker's that a person may have a say in. True if it only says that they are being
+ * asked. */
+bool exchange_still_waits(struct exchange *exchange, const json_t *reply);
 /* Records the decision, with more `fields` (taken; may be NULL), and sends the request on. */
 void exchange_pass(struct exchange *exchange, const char *rule, json_t *fields);
 /* Sends it on once these records are in the log. Takes the list. */
