@@ -115,13 +115,16 @@ def test_the_shipped_hook_notes_a_tool_call_and_a_no_stops_it(world, servers, na
     world.checkout(forge)
     agent = prepare(world, name)
     bot = world.write("bot", "#!/bin/sh\ngrep -q wanted && echo once || echo no use-the-pipeline\n", 0o755)
-    world.policy(approve={"tools": ["*(touch *)"], "command": bot})
+    world.policy(approve={"tools": ["Bash(touch *)", "run_shell_command(touch *)"], "command": bot})
     for file in "wanted", "deployed":
         model.command = f"touch {file}"
         world.run(name, *agent["start"], check=True)
     assert (world.workspace / "wanted").exists() and not (world.workspace / "deployed").exists()
     assert "the user said no: use-the-pipeline" in model.calls[-1].text
-    assert [each["text"] for each in world.log("note") if each.get("tool")] == ["touch wanted", "touch deployed"]
+    assert [each["text"] for each in world.log("note") if each.get("tool")] == [
+        "touch wanted",
+        "touch deployed",
+    ]
 
 
 def test_codexs_own_sandbox_works_inside(world, servers):
