@@ -7,6 +7,7 @@ import pytest
 
 from harness import BIN, wait_until
 from harness.person import Job, Person
+from harness.tools import BWRAP
 from standins import pki
 from standins.registry import Registry
 from standins.web import Web
@@ -211,7 +212,9 @@ def test_nothing_inside_can_see_or_answer_a_request(world, person, web):
     assert "the user can run the rest outside" in run.sh(f"stint approve {request['id']} --once").stdout
     assert "stint's state" in world.run("true", flags=["--read", control.parent]).stderr
     # Even with the socket in reach, a process in a PID namespace of its own has no say.
-    nested = world.outside("unshare", "-Upf", "sh", "-c", answer + str(control), check=True)
+    nested = world.outside(
+        BWRAP, "--unshare-pid", "--dev-bind", "/", "/", "sh", "-c", answer + str(control), check=True
+    )
     assert "use a terminal outside" in nested.stdout and person.waiting() and web.requests == []
 
     assert "status=ok" in world.outside("sh", "-c", answer + str(control)).stdout
