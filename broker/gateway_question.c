@@ -39,8 +39,9 @@ static json_t *connect_question(const json_t *brief, const json_t *message)
 
 static json_t *checked_ref(struct redactor *redactor, const json_t *given)
 {
-    static const char *const keys[] = {"ref", "old", "new", "change", "rule", NULL};
-    json_t *ref = json_pack("{s[]}", "subjects");
+    static const char *const keys[] = {"old", "new", "change", "rule", NULL};
+    json_t *ref = json_pack("{s[] so}", "subjects", "ref",
+                            question_text(redactor, json_text_or(given, "ref", ""), WORD_MAX));
     STRV_EACH (key, keys)
         json_object_set_new(ref, key, word_at(given, key));
     JSON_EACH (subject, json_object_get(given, "subjects"))
@@ -50,7 +51,7 @@ static json_t *checked_ref(struct redactor *redactor, const json_t *given)
     return ref;
 }
 
-static void describe_ref(json_t *question, struct redactor *redactor, const json_t *ref, bool complete)
+static void describe_ref(json_t *question, struct redactor *redactor, const json_t *ref, const json_t *given)
 {
     const char *name = json_text_at(ref, "ref");
     const char *change = json_text_at(ref, "change");
@@ -65,12 +66,39 @@ static void describe_ref(json_t *question, struct redactor *redactor, const json
         question_add_line(question, "%s %s from %.*s to %.*s (%s)",
                           text_equal(change, "fast-forward") ? "fast-forward, with no force," : "FORCE", name,
                           ID_SHOWN, old, ID_SHOWN, new, rule);
+    question_admit_gaps(question, redactor, json_text_or(given, "ref", ""), WORD_MAX);
     if (json_array_size(json_object_get(ref, "subjects")) > 0)
         question_add_line(question, "  Subjects, as the sandbox wrote them:");
     JSON_EACH (subject, json_object_get(ref, "subjects"))
         question_quote(question, redactor, json_string_value(subject));
-    if (!complete)
+    if (!json_flag_at(given, "complete"))
         question_add_line(question, "  It may bring further commits, which are NOT SHOWN.");
+}
+
+/*
+ * The sandbox can pad a prompt until a line is off the screen. So the title, which a desktop always shows,
+ * and the scope, which stands last on a terminal, both say what would be lost.
+ */
+static const char *loss_by(const char *change)
+{
+    if (text_equal(change, "create") || text_equal(change, "fast-forward"))
+        return NULL;
+    return text_equal(change, "delete") ? "DELETE" : "FORCE";
+}
+
+static char *push_title(const json_t *loan, json_t *refs)
+{
+    json_auto_t *losses = json_array();
+    AUTO_BUF struct buf words = BUF(KIB);
+    JSON_EACH (ref, refs) {
+        const char *loss = loss_by(json_text_at(ref, "change"));
+        if (loss && !json_list_has(losses, loss)) {
+            json_list_add(losses, loss);
+            buf_printf(&words, "%s%s", words.len ? " and " : ", with ", loss);
+        }
+    }
+    return xasprintf("Push to %s/%s%s", json_text_at(loan, "host"), json_text_at(loan, "repo"),
+                     buf_text(&words));
 }
 
 static json_t *push_question(struct redactor *redactor, const json_t *loan, const char *rule,
@@ -80,30 +108,33 @@ static json_t *push_question(struct redactor *redactor, const json_t *loan, cons
     json_auto_t *moves = json_array();
     json_auto_t *kinds = json_array();
     AUTO_BUF struct buf names = BUF(64 * KIB);
-    AUTO_FREE char *title =
-        xasprintf("Push to %s/%s", json_text_at(loan, "host"), json_text_at(loan, "repo"));
+    AUTO_BUF struct buf covers = BUF(64 * KIB);
     JSON_EACH (given, json_object_get(message, "refs")) {
         json_t *ref = checked_ref(redactor, given);
-        const char *change = json_text_at(ref, "change");
+        const char *name = json_text_or(given, "ref", "");
+        const char *loss = loss_by(json_text_at(ref, "change"));
         json_array_append_new(refs, ref);
-        json_array_append_new(moves, json_pack("[sss]", json_text_at(ref, "ref"), json_text_at(ref, "old"),
-                                               json_text_at(ref, "new")));
+        json_array_append_new(moves,
+                              json_pack("[sss]", name, json_text_at(ref, "old"), json_text_at(ref, "new")));
         if (!json_flag_at(given, "asked"))
             continue;
         /* A lasting yes to adding commits is none to losing them. */
-        json_array_append_new(kinds, json_pack("[ss]", json_text_at(ref, "ref"),
-                                               text_equal(change, "create") ? "fast-forward" : change));
+        json_array_append_new(kinds, json_pack("[ss?]", name, loss));
+        buf_printf(&covers, "%s %s %s", covers.len ? " and" : "pushes that", loss ? loss : "add to",
+                   json_text_at(ref, "ref"));
         buf_printf(&names, " %s", json_text_at(ref, "ref"));
     }
     AUTO_FREE char *target = xasprintf("%s%s", json_text_at(loan, "repo"), buf_text(&names));
-    AUTO_FREE char *covers = xasprintf("pushes of this kind to%s", buf_text(&names));
+    AUTO_FREE char *title = push_title(loan, refs);
     json_t *question =
         question_new("push", rule, question_text(redactor, target, QUESTION_TARGET_MAX), title);
     question_add_facts(question, json_pack("{sO}", "refs", refs));
     for (size_t i = 0; i < json_array_size(refs); i++)
         describe_ref(question, redactor, json_array_get(refs, i),
-                     json_flag_at(json_array_get(json_object_get(message, "refs"), i), "complete"));
-    question_bind(question, covers, json_pack("[sO]", title, kinds), TAKE(moves));
+                     json_array_get(json_object_get(message, "refs"), i));
+    question_bind(question, buf_text(&covers),
+                  json_pack("[ssO]", json_text_at(loan, "host"), json_text_at(loan, "repo"), kinds),
+                  TAKE(moves));
     return question;
 }
 
@@ -135,10 +166,16 @@ static json_t *api_question(struct redactor *redactor, const json_t *loan, const
     question_add_facts(
         question, json_pack("{sO so}", "action", action, "body_sha256", word_at(message, "body_sha256")));
     question_add_line(question, "%s", json_string_value(shown));
+    question_admit_gaps(question, redactor, call, QUESTION_TEXT_MAX);
     describe_body(question, redactor, message);
-    question_bind(
-        question, "this call on this target, with any body", json_pack("[sss]", title, rule, call),
-        json_pack("[ss]", json_text_or(message, "query", ""), json_text_or(message, "body_sha256", "")));
+    const char *query = json_text_or(message, "query", "");
+    const char *aim = json_text_at(message, "aim_sha256");
+    json_auto_t *named = question_text(redactor, call, WORD_MAX);
+    AUTO_FREE char *covers =
+        xasprintf("%s, with %sany body%s", json_string_value(named), query[0] ? "this query and " : "",
+                  aim ? " that has the same ids, names, branches and force" : "");
+    question_bind(question, covers, json_pack("[ssss s?]", title, rule, call, query, aim),
+                  json_string(json_text_or(message, "body_sha256", "")));
     return question;
 }
 

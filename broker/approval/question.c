@@ -63,17 +63,21 @@ void question_add_line(json_t *question, const char *format, ...)
 
 void question_quote(json_t *question, struct redactor *redactor, const char *text)
 {
-    AUTO_BUF struct buf redacted = BUF(SIZE_MAX / 4);
-    bool hides = redact_into(redactor, text, &redacted);
-    json_auto_t *safe = cut_short(buf_text(&redacted), QUESTION_TEXT_MAX);
+    json_auto_t *safe = question_text(redactor, text, QUESTION_TEXT_MAX);
     for (const char *rest = json_string_value(safe); rest[0];) {
         size_t len = whole_length(rest, QUOTE_WIDTH);
         question_add_line(question, "  | %.*s", (int)len, rest);
         rest += len;
     }
+    question_admit_gaps(question, redactor, text, QUESTION_TEXT_MAX);
+}
+
+void question_admit_gaps(json_t *question, struct redactor *redactor, const char *text, size_t max)
+{
+    AUTO_BUF struct buf redacted = BUF(SIZE_MAX / 4);
     /* Text can be made to look like a secret, so that it goes unread. */
-    if (hides)
+    if (redact_into(redactor, text, &redacted))
         question_add_line(question, "XXX stands for what looks like a secret, and is NOT SHOWN.");
-    if (redacted.len > QUESTION_TEXT_MAX)
+    if (redacted.len > max)
         question_add_line(question, "Its end is NOT SHOWN.");
 }

@@ -26,6 +26,8 @@ void question_add_facts(json_t *question, json_t *facts);
 void question_add_line(json_t *question, const char *format, ...) PRINTF(2, 3);
 /* Adds free text from a sandbox, with a mark before each line. Lines are too short for a terminal to wrap. */
 void question_quote(json_t *question, struct redactor *redactor, const char *text);
+/* Adds a line for each thing that question_text leaves out of this text. */
+void question_admit_gaps(json_t *question, struct redactor *redactor, const char *text, size_t max);
 
 /* Up to `max` bytes of a sandbox's text, printable and redacted. */
 json_t *question_text(struct redactor *redactor, const char *text, size_t max);

@@ -60,9 +60,32 @@ static bool abridge(json_t *value)
     return cut;
 }
 
+/* The fields of a body that say where a call lands, each at its place. NULL if it has none. */
+static json_t *aim_of(json_t *value)
+{
+    static const char *const aiming[] = {"id",   "*Id",   "*Ids",        "*_id",  "*_ids",    "*[bB]ranch*",
+                                         "base", "ref",   "ref[A-Z]*",   "*Ref*", "tag_name", "target*",
+                                         "name", "force", "repository*", NULL};
+    json_auto_t *aim = json_object();
+    const char *key = NULL;
+    json_t *inner = NULL;
+    json_object_foreach (value, key, inner)
+        json_object_set_new(aim, key, text_matches_any(key, aiming) ? json_incref(inner) : aim_of(inner));
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        AUTO_FREE char *place = xasprintf("[%zu]", i);
+        json_object_set_new(aim, place, aim_of(json_array_get(value, i)));
+    }
+    return json_object_size(aim) > 0 ? TAKE(aim) : NULL;
+}
+
 static void describe_body(json_t *message, const json_t *content, struct bytes body)
 {
     json_auto_t *copy = json_deep_copy(content);
+    json_auto_t *aim = aim_of(copy);
+    if (aim) {
+        AUTO_FREE char *aim_text = json_dumps(aim, JSON_COMPACT | JSON_SORT_KEYS);
+        json_object_set_new(message, "aim_sha256", json_string(digest_of(aim_text, strlen(aim_text)).hex));
+    }
     bool cut = abridge(copy);
     AUTO_FREE char *text = copy ? json_dumps(copy, JSON_COMPACT) : xstrdup("");
     AUTO_FREE char *start = text_printable(text, strnlen(text, BODY_SENT));

@@ -1,6 +1,7 @@
 """`otherwise: ask` and `approve.confirm`, for pushes and API calls, with the real git and gh."""
 
 import hashlib
+import json
 import os
 
 import pytest
@@ -200,6 +201,74 @@ def test_once_is_for_one_call_with_that_very_body(world, forge, repo, person):
     assert request["body_sha256"] == hashlib.sha256(forge.requests_to("release")[0].body).hexdigest()
     person.answer("--no")
     assert "refused by rule api.otherwise" in other.fails() and repo.deeds == ["release"]
+
+
+def put(body):
+    return f"curl -sS -X PUT {API}/contents/notes -d '{json.dumps({'message': 'm', 'content': '', **body})}'"
+
+
+def mutate(name, fields):
+    return f"gh api graphql -f query='mutation {{ {name}(input: {{{fields}}}) {{ clientMutationId }} }}'"
+
+
+COMMIT_ON = 'message: {headline: "%s"}, branch: {branchName: "%s"}'
+AIMED = {
+    "rest": (
+        put({"branch": "theirs"}),
+        put({"content": "eA==", "branch": "theirs"}),
+        [put({"branch": "main"}), put({"padding": {"branch": "theirs"}}), put({"branch": "theirs"}).replace("notes", "notes?branch=main")],
+    ),
+    "graphql": (
+        mutate("createCommitOnBranch", COMMIT_ON % ("one", "theirs")),
+        mutate("createCommitOnBranch", COMMIT_ON % ("two", "theirs")),
+        [mutate("createCommitOnBranch", COMMIT_ON % ("one", "main"))],
+    ),
+    "unlisted": (
+        mutate("deleteIssue", 'issueId: "I_1"'),
+        mutate("deleteIssue", 'issueId: "I_1"'),
+        [mutate("deleteIssue", 'issueId: "I_2"')],
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", AIMED)
+def test_a_lasting_yes_covers_no_call_that_its_body_aims_elsewhere(world, repo, person, kind):
+    first, alike, others = AIMED[kind]
+    run = world.session()
+    job = Job(run, first)
+    request = person.answer("--run")
+    job.status()
+    run.sh(alike)
+    for script in others:
+        job = Job(run, script)
+        wait_until(lambda: person.waiting() or passed(world) > 2)
+        assert passed(world) == 2
+        person.answer("--no")
+        job.status()
+    assert passed(world) == 2 and request["covers"].startswith(request["lines"][0])
+
+
+def passed(world):
+    return sum("approval" in record for record in world.log("api"))
+
+
+def test_padding_moves_no_loss_out_of_the_first_and_the_last_line(world, repo, person):
+    run = world.session()
+    run.sh(f"git commit -q --amend -m Other && for i in $(seq 20); do {commit('Padding')}; done", check=True)
+    Job(run, "git push -f origin HEAD:a HEAD:main :theirs HEAD:b")
+    request = person.next()
+    assert request["title"] == "Push to forge.test/acme/api, with FORCE and DELETE"
+    assert request["covers"] == "pushes that FORCE refs/heads/main and DELETE refs/heads/theirs"
+
+
+def test_a_target_that_looks_like_a_secret_is_said_to_be_hidden_and_stays_distinct(world, repo, person):
+    run = world.session()
+    for script in "git push origin HEAD:refs/tags/%s", f"curl -sS -X PUT {API}/contents/%s -d {{}}":
+        for letter in "AB":
+            job = Job(run, script % ("ghp_" + letter * 36))
+            request = person.answer("--no")
+            assert "NOT SHOWN" in prompt(request) and letter * 36 not in json.dumps(request)
+            job.status()
 
 
 def test_a_body_that_cannot_be_shown_is_refused(world, repo, person):
