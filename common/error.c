@@ -4,6 +4,7 @@
 #include "common/text.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,6 +29,13 @@ void error_set_errno(struct error *error, const char *format, ...)
     errno = saved;
 }
 
+static atomic_bool over_line;
+
+void say_over_line(bool on)
+{
+    over_line = on;
+}
+
 void say(const char *format, ...)
 {
     va_list args;
@@ -35,6 +43,6 @@ void say(const char *format, ...)
     AUTO_FREE char *text = xvasprintf(format, args);
     va_end(args);
     AUTO_FREE char *safe = text_printable(text, strlen(text));
-    AUTO_FREE char *line = xasprintf("stint: %s\n", safe);
+    AUTO_FREE char *line = xasprintf("%sstint: %s\n", over_line ? ERASE_SIGN : "", safe);
     (void)write_all(STDERR_FILENO, line, strlen(line));
 }

@@ -21,3 +21,6 @@ void error_set_errno(struct error *error, const char *format, ...) PRINTF(2, 3);
 
 /* Writes one line to stderr, prefixed "stint: ". Control characters in it are shown as escapes. */
 void say(const char *format, ...) PRINTF(1, 2);
+/* While a sign of progress stands behind the cursor, say() takes that off first. */
+void say_over_line(bool on);
+#define ERASE_SIGN "\033[K"

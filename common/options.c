@@ -1,5 +1,6 @@
 #include "common/options.h"
 
+#include "common/completion.h"
 #include "common/error.h"
 #include "common/text.h"
 
@@ -7,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define TYPO_EDITS_MOST 2
 
 void options_misuse(const struct command_help *help, const char *format, ...)
 {
@@ -19,8 +22,7 @@ void options_misuse(const struct command_help *help, const char *format, ...)
     _exit(help->misuse_status ? help->misuse_status : EXIT_USAGE);
 }
 
-/* The option after `spec`, or the first if that is NULL. */
-static const struct option_spec *next_option(const struct command_help *help, const struct option_spec *spec)
+const struct option_spec *options_next(const struct command_help *help, const struct option_spec *spec)
 {
     const struct option_spec *last = help->options;
     while (last->name)
@@ -30,14 +32,33 @@ static const struct option_spec *next_option(const struct command_help *help, co
     return spec && spec->name ? spec : NULL;
 }
 
+const struct option_spec *options_find(const struct command_help *help, const char *word)
+{
+    const struct option_spec *spec = options_next(help, NULL);
+    while (spec && !text_equal(text_after(word, "--"), spec->name))
+        spec = options_next(help, spec);
+    return spec;
+}
+
+static _Noreturn void exit_printed(void)
+{
+    _exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
 static _Noreturn void print_help(const struct command_help *help)
 {
     printf("Usage: stint %s\n\n%s\n\n", help->usage, help->about);
-    for (const struct option_spec *spec = NULL; (spec = next_option(help, spec));) {
+    for (const struct option_spec *spec = NULL; (spec = options_next(help, spec));) {
         AUTO_FREE char *form = xasprintf("--%s %s", spec->name, spec->argument ? spec->argument : "");
-        printf("  %-25s %s\n", form, spec->help);
+        printf("  %-24s  %s\n", form, spec->help);
     }
-    _exit(fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+    exit_printed();
+}
+
+const char *options_nearer(const char *typed, const char *best, const char *candidate)
+{
+    size_t distance = text_distance(typed, candidate);
+    return distance <= TYPO_EDITS_MOST && (!best || distance < text_distance(typed, best)) ? candidate : best;
 }
 
 static const struct option_spec *find(const struct command_help *help, const char *word)
@@ -45,13 +66,12 @@ static const struct option_spec *find(const struct command_help *help, const cha
     AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
     if (text_equal(name, "--help") || text_equal(name, "-h"))
         print_help(help);
+    const struct option_spec *found = options_find(help, name);
+    if (found)
+        return found;
     const char *near = NULL;
-    for (const struct option_spec *spec = NULL; (spec = next_option(help, spec));) {
-        if (text_equal(text_after(name, "--"), spec->name))
-            return spec;
-        if (text_distance(name + strspn(name, "-"), spec->name) <= 2)
-            near = spec->name;
-    }
+    for (const struct option_spec *spec = NULL; (spec = options_next(help, spec));)
+        near = options_nearer(name + strspn(name, "-"), near, spec->name);
     if (near)
         options_misuse(help, "unknown option %s; did you mean --%s?", name, near);
     options_misuse(help, "unknown option %s", name);
@@ -59,6 +79,11 @@ static const struct option_spec *find(const struct command_help *help, const cha
 
 json_t *options_parse(const struct command_help *help, char **argv)
 {
+    char **first = argv + (argv[1] && argv[1][0] != '-' && !help->stop_at_word ? 2 : 1);
+    if (text_equal(first[0], COMPLETION_REQUEST) && first[1]) {
+        completion_print(help, first + 1);
+        exit_printed();
+    }
     json_t *options = json_object();
     char **words = argv;
     bool only_words = false;

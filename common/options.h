@@ -25,6 +25,13 @@ struct command_help {
 json_t *options_parse(const struct command_help *help, char **argv);
 /* The last value given for an option, or NULL. */
 const char *option_value(const json_t *options, const char *name);
+/* The option after `spec`, or the first if that is NULL. */
+const struct option_spec *options_next(const struct command_help *help, const struct option_spec *spec);
+/* The option that a word such as "--json" names, or NULL. */
+const struct option_spec *options_find(const struct command_help *help, const char *word);
+/* For suggestions: `candidate` if it is close to `typed`, and closer than `best`; else `best`, which may be
+ * NULL. */
+const char *options_nearer(const char *typed, const char *best, const char *candidate);
 _Noreturn void options_misuse(const struct command_help *help, const char *format, ...) PRINTF(2, 3);
 
 #define OPTION_CONFIG                                                                                        \

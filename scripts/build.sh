@@ -30,15 +30,25 @@ can_create() {
     [[ -w $path ]]
 }
 
-# install_release PREFIX
+# build_release OPTION...
+build_release() {
+    configure build-release --buildtype=release "$@"
+    meson configure build-release "$@"
+    locked build-release ninja -C build-release
+}
+
+# install_release PREFIX: with DESTDIR set, the system itself is left alone.
 install_release() {
     local prefix=$1 dir=build-release install
-    configure "$dir" --buildtype=release
-    meson configure "$dir" --prefix "$prefix"
-    locked "$dir" ninja -C "$dir"
+    build_release -Dprefix="$prefix" -Dauto_features=auto
+    install=(meson install -C "$dir" --no-rebuild --quiet)
+    if [[ -n ${DESTDIR-} ]]; then
+        "${install[@]}"
+        say "installed $DESTDIR$prefix/bin/stint"
+        return
+    fi
 
     apparmor_get_consent "$prefix/bin/stint"
-    install=(meson install -C "$dir" --no-rebuild)
     if can_create "$prefix/bin" && can_create "$prefix/libexec/stint" && can_create "$prefix/share"; then
         "${install[@]}"
     else
@@ -48,4 +58,5 @@ install_release() {
     fi
     apparmor_install "$prefix/bin/stint"
     say "installed $prefix/bin/stint"
+    [[ :$PATH: == *":$prefix/bin:"* ]] || say "add $prefix/bin to your PATH"
 }

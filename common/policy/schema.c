@@ -1,5 +1,6 @@
 #include "common/policy/schema.h"
 
+#include "common/options.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -121,8 +122,8 @@ static int check_key(struct reader *reader, const struct node *map, const struct
         for (const struct field *field = *tables; field->name; field++) {
             if (text_equal(field->name, key->text) && node_at(map, field->name) == key->next)
                 return 0;
-            if (nameable && text_distance(name, field->name) <= 2 && !text_equal(near, name))
-                near = field->name;
+            if (nameable)
+                near = options_nearer(name, near, field->name);
             buf_printf(&known, "%s%s", known.len ? ", " : "", field->name);
         }
     }
@@ -164,8 +165,8 @@ json_t *schema_read(struct reader *reader, const struct node *node, const struct
 {
     if (type->read)
         return type->read(reader, node);
-    if (type->fields)
-        return schema_read_fields(reader, node, (const struct field *const[]){type->fields, NULL});
+    if (type->fields || type->tables)
+        return schema_read_fields(reader, node, type->tables ? type->tables : TABLES(type->fields));
     if (type->item)
         return type->key ? read_map(reader, node, type) : read_list(reader, node, type->item);
     return read_scalar(reader, node, type);

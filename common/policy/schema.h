@@ -22,7 +22,7 @@ struct field {
     bool required;
 };
 
-/* Exactly one of convert, choices, item, fields and read is set. */
+/* One of convert, choices, item, fields and tables is set, or else read. */
 struct type {
     const char *expected; /* Completes "write ...". */
 
@@ -36,11 +36,16 @@ struct type {
 
     /* A map with known keys, read in the order of the table. */
     const struct field *fields;
+    const struct field *const *tables; /* Several, ended by NULL. */
 
+    /* Does all the reading. Any of the above, or a list of `forms`, then tells the JSON Schema its shape. */
     json_t *(*read)(struct reader *reader, const struct node *node);
+    const struct type *const *forms;
 };
 
 #define LIST_OF(of) (&(const struct type){.item = (of)})
+#define TABLES(...) ((const struct field *const[]){__VA_ARGS__, NULL})
+#define FORMS(...) ((const struct type *const[]){__VA_ARGS__, NULL})
 
 json_t *schema_read(struct reader *reader, const struct node *node, const struct type *type);
 /* Reads a map against several tables of fields. `tables` ends with NULL. */
