@@ -15,8 +15,6 @@ add_project_arguments(
   '-D_GNU_SOURCE',
   '-D_FILE_OFFSET_BITS=64',
   '-DSTINT_VERSION="@0@"'.format(meson.project_version()),
-  '-DSTINT_BINDIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
-  '-DSTINT_PRIVATE_DIR="@0@"'.format(get_option('prefix') / private_dir),
   cc.get_supported_arguments(
     '-Wconversion',
     '-Wformat=2',
@@ -61,19 +59,20 @@ subdir('broker/service')
 subdir('helper')
 subdir('scrubber')
 subdir('profiles')
-subdir('packaging/systemd')
 
 # The programs find each other beside themselves, so they are all built in this folder.
-executable('stint', 'scrubber/main.c', dependencies: scrubber, install: true)
+stint = executable('stint', 'scrubber/main.c', dependencies: scrubber, install: true)
 executable('stint-gateway', gateway_sources, dependencies: gateway_deps, install: true, install_dir: private_dir)
-executable(
+broker = executable(
   'stint-broker',
   broker_sources + service_sources,
   dependencies: broker_deps + service_deps,
   install: true,
   install_dir: private_dir,
 )
-executable('stint-notify', notify_sources, dependencies: notify_deps, install: true, install_dir: private_dir)
+if gio.found()
+  executable('stint-notify', notify_sources, dependencies: [common, gio], install: true, install_dir: private_dir)
+endif
 foreach helper : [
   ['git-credential-stint', git_credential_sources, get_option('bindir')],
   ['stint-credential', credential_sources, private_dir],
@@ -91,6 +90,13 @@ foreach helper : [
     install_dir: helper[2],
   )
 endforeach
+
+subdir('packaging')
+summary(
+  {'keyring': libsecret.found(), 'pkcs11': p11_kit.found(), 'postgresql': libpq.found(), 'notifications': gio.found(), 'man': scdoc.found()},
+  section: 'Optional parts',
+  bool_yn: true,
+)
 
 if get_option('tests')
   subdir('tests')

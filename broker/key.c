@@ -2,6 +2,7 @@
 #include "broker/broker.h"
 #include "common/io.h"
 #include "common/options.h"
+#include "common/progress.h"
 #include "common/secret_ref.h"
 #include "common/text.h"
 #include "providers/keyring.h"
@@ -25,6 +26,7 @@ static const struct command_help help = {
 
 static int import(const char *name, const char *file, bool replace, struct error *error)
 {
+    PROGRESS("waiting for the key and the keyring");
     AUTO_BUF struct buf key = BUF(SECRET_MAX);
     bool from_file = file && !text_equal(file, "-");
     if (!from_file && isatty(STDIN_FILENO))

@@ -7,6 +7,7 @@
 #include "broker/service/service.h"
 #include "broker/setup.h"
 #include "broker/signer.h"
+#include "common/progress.h"
 #include "common/text.h"
 
 #include <signal.h>
@@ -43,6 +44,10 @@ int main(UNUSED int argc, char **argv)
         say("%s", error.text);
         return EXIT_FAILURE;
     }
+    /* These are in the foreground, with the terminal to themselves. */
+    if (argv[0] && argv[1] &&
+        text_in(argv[1], (const char *const[]){"admin", "key", "log", "login", "logout", NULL}))
+        progress_allow();
     for (size_t i = 0; argv[0] && i < ARRAY_SIZE(commands); i++)
         if (text_equal(commands[i].name, argv[1]))
             return commands[i].run(argv + 1);

@@ -22,6 +22,11 @@ base_lib = static_library(
     'wire.c',
   ),
   include_directories: top,
+  # Only here, so that another prefix recompiles little.
+  c_args: [
+    '-DSTINT_BINDIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
+    '-DSTINT_PRIVATE_DIR="@0@"'.format(get_option('prefix') / private_dir),
+  ],
 )
 base = declare_dependency(link_with: base_lib, include_directories: top)
 
@@ -31,6 +36,7 @@ common_lib = static_library(
     'allowed.c',
     'audit.c',
     'authority.c',
+    'completion.c',
     'digest.c',
     'host_network.c',
     'job_identity.c',
@@ -44,6 +50,7 @@ common_lib = static_library(
     'options.c',
     'outstanding.c',
     'print.c',
+    'progress.c',
     'redact.c',
     'secret_ref.c',
     'source_ref.c',

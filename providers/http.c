@@ -3,6 +3,7 @@
 #include "common/address.h"
 #include "common/io.h"
 #include "common/network.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "providers/roots.h"
 #include "providers/stop.h"
@@ -218,6 +219,8 @@ int http_send(const json_t *network, const struct http_request *request, struct 
         set_request(&transfer, request, reply) < 0)
         return fail(error, "cannot prepare a request to %s; stint needs a libcurl that is built on OpenSSL",
                     target.host);
+    AUTO_FREE char *wait = xasprintf("waiting for %s", target.host);
+    PROGRESS(wait);
     CURLcode code = curl_easy_perform(transfer.curl);
     if (code != CURLE_OK)
         return describe_failure(code, &transfer, target.host, reply, error);

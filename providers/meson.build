@@ -1,11 +1,21 @@
+# These two are loaded at their first use, so only their headers are needed here.
+libsecret = dependency('libsecret-1', version: '>= 0.19', required: get_option('keyring'), include_type: 'system')
+p11_kit = dependency('p11-kit-1', required: get_option('pkcs11'), include_type: 'system')
+optional_parts = []
+foreach part : [['keyring', libsecret], ['pkcs11', p11_kit]]
+  optional_parts += static_library(
+    part[0],
+    part[0] + (part[1].found() ? '.c' : '_missing.c'),
+    dependencies: [policy, openssl, part[1].partial_dependency(compile_args: true)],
+  )
+endforeach
+
 providers_deps = [
   policy,
   openssl,
   dependency('libcurl', version: '>= 7.81'),
   dependency('threads'),
   dependency('expat'),
-  dependency('p11-kit-1', include_type: 'system').partial_dependency(compile_args: true),
-  dependency('libsecret-1', version: '>= 0.19', include_type: 'system').partial_dependency(compile_args: true),
 ]
 providers_lib = static_library(
   'providers',
@@ -25,12 +35,10 @@ providers_lib = static_library(
     'http.c',
     'issuer.c',
     'jwt.c',
-    'keyring.c',
     'kms.c',
     'library.c',
     'login.c',
     'oidc.c',
-    'pkcs11.c',
     'provider.c',
     'roots.c',
     'remote.c',
@@ -44,4 +52,4 @@ providers_lib = static_library(
   ),
   dependencies: providers_deps,
 )
-providers = declare_dependency(link_with: providers_lib, dependencies: providers_deps)
+providers = declare_dependency(link_with: [providers_lib, optional_parts], dependencies: providers_deps)

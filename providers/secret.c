@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/process.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "providers/issuer.h"
 #include "providers/keyring.h"
@@ -113,6 +114,7 @@ int secret_run_command(const char *command, int input, struct buf *secret, struc
 
 int secret_read(const char *reference, struct buf *secret, struct error *error)
 {
+    PROGRESS("waiting for a secret");
     if (text_after(reference, "command:"))
         return secret_run_command(text_after(reference, "command:"), -1, secret, error);
     if (text_after(reference, "keyring:"))

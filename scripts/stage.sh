@@ -33,7 +33,7 @@ stage() {
     done
     # For the benchmark of a build.
     mkdir "$STAGE/source"
-    cp -R meson.build meson_options.txt broker common helper packaging profiles providers scrubber "$STAGE/source/"
+    cp -R meson.build meson_options.txt LICENSE README.md broker common docs helper packaging profiles providers scrubber "$STAGE/source/"
     # A profile for the system's own bwrap would lift the restriction for everybody.
     install -D "$(command -v bwrap)" "$STAGE/tools/bwrap"
     chmod -R a+rX "$STAGE"

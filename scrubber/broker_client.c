@@ -5,6 +5,7 @@
 #include "common/path.h"
 #include "common/policy/policy.h"
 #include "common/process.h"
+#include "common/progress.h"
 #include "scrubber/plan/secrets.h"
 
 #include <signal.h>
@@ -56,6 +57,7 @@ pid_t broker_command_start(const struct plan *plan, const char *const *argv, con
 int broker_command(const struct plan *plan, const char *const *argv, const json_t *input, int output,
                    struct error *error)
 {
+    PROGRESS("waiting for keys and servers");
     pid_t pid = broker_command_start(plan, argv, input, output, STDERR_FILENO, error);
     return pid < 0 ? -1 : process_wait(pid);
 }
@@ -89,6 +91,7 @@ json_t *broker_end(struct broker_client *broker)
         return json_object();
     (void)send(broker->lifeline, end, strlen(end), MSG_NOSIGNAL);
 
+    PROGRESS("revoking tokens");
     AUTO_BUF struct buf summary = BUF(MIB);
     struct pollfd lifeline = {.fd = broker->lifeline, .events = POLLIN};
     if (poll(&lifeline, 1, PATIENCE_MS) == 0)

@@ -2,6 +2,7 @@
 
 #include "common/init.h"
 #include "common/process.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/workspace/keeper/keeper.h"
 
@@ -164,6 +165,7 @@ int supervise(struct plan *plan, struct sandbox *sandbox, struct broker_client *
     int own_status = process_wait(sandbox->pid);
     terminal_drain(&sandbox->terminal);
     terminal_release(&sandbox->terminal);
+    PROGRESS("checking what the run changed");
     sandbox_close_listeners(sandbox);
     AUTO_CLOSE int keeper = take_fd(&sandbox->keeper);
     recorder_stop(&sandbox->recorder);

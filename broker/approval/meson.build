@@ -1,4 +1,4 @@
 approval_sources = files('answer.c', 'courier.c', 'memory.c', 'question.c', 'queue.c', 'ticket.c')
 
 notify_sources = files('notify.c')
-notify_deps = [common, dependency('gio-2.0', include_type: 'system')]
+gio = dependency('gio-2.0', required: get_option('notifications'), include_type: 'system')

@@ -5,6 +5,7 @@
 #include "common/log_chain.h"
 #include "common/options.h"
 #include "common/policy/policy.h"
+#include "common/progress.h"
 #include "common/text.h"
 
 #include <inttypes.h>
@@ -147,8 +148,10 @@ static int verify(const char *file, const json_t *options, struct error *error)
     if ((file ? log_open_file(&reader, file, error) : log_chain_open(&chain, &reader, log, error)) < 0)
         return -1;
 
+    bool began = progress_begin("checking the log");
     for (json_t *record = NULL; (record = log_chain_next(&chain, &reader));)
         json_decref(record);
+    progress_end(&began);
     if (log_check(&reader, error) < 0)
         return -1;
     /* As when the program that was to fill a pipe has failed. */

@@ -60,22 +60,25 @@ static json_t *read_with_secret(struct reader *reader, const struct node *node,
     return settings;
 }
 
+static const char *const types[] = {"syslog", "journal", "https", NULL};
+static const struct type type_type = {"syslog, journal or https", .choices = types};
+static const struct type type_socket = {"a socket's path, of up to 107 bytes", .convert = to_socket};
+static const struct field any[] = {{.name = "type", &type_type, .required = true}, {0}};
+static const struct field local[] = {{.name = "socket", &type_socket}, {0}};
+static const struct field remote[] = {
+    {.name = "url", &type_https_url, .required = true}, {.name = "token", &type_readable_secret}, {0}};
+
+static const struct type type_local = {.tables = TABLES(any, local)};
+static const struct type type_remote = {.tables = TABLES(any, remote)};
+
 static json_t *read_destination(struct reader *reader, const struct node *node)
 {
-    static const char *const types[] = {"syslog", "journal", "https", NULL};
-    static const struct type type_type = {"syslog, journal or https", .choices = types};
-    static const struct type type_socket = {"a socket's path, of up to 107 bytes", .convert = to_socket};
-    static const struct field any[] = {{.name = "type", &type_type, .required = true}, {0}};
-    static const struct field local[] = {{.name = "socket", &type_socket}, {0}};
-    static const struct field remote[] = {
-        {.name = "url", &type_https_url, .required = true}, {.name = "token", &type_readable_secret}, {0}};
-
     const struct node *type = node_at(node, "type");
     if (!type || !text_in(type->text, types))
         return schema_fail(reader, node, "type", "is missing or unknown; write %s", type_type.expected);
     bool https = text_equal(type->text, "https");
-    json_t *destination = read_with_secret(
-        reader, node, (const struct field *const[]){any, https ? remote : local, NULL}, "token");
+    json_t *destination =
+        read_with_secret(reader, node, https ? type_remote.tables : type_local.tables, "token");
     if (destination && !https && !json_object_get(destination, "socket"))
         json_object_set_new(
             destination, "socket",
@@ -83,6 +86,8 @@ static json_t *read_destination(struct reader *reader, const struct node *node)
     return destination;
 }
 
+static const struct type type_destination = {.read = read_destination,
+                                             .forms = FORMS(&type_local, &type_remote)};
 static const struct type type_size = {"a size of 4KiB or more, such as 64MiB", .convert = to_size};
 
 static const struct field fields[] = {
@@ -91,7 +96,7 @@ static const struct field fields[] = {
     {.name = "checkpoint_every", &type_duration},
     {.name = "rotate_size", &type_size},
     {.name = "keep", &(const struct type){"a number of days, such as 90d", .convert = to_days}},
-    {.name = "forward", LIST_OF(&(const struct type){.read = read_destination})},
+    {.name = "forward", LIST_OF(&type_destination)},
     {.name = "exec", &type_flag},
     {.name = "require_exec", &type_flag},
     {.name = "exec_size", &type_size},
@@ -104,7 +109,7 @@ static json_t *read_audit(struct reader *reader, const struct node *node)
     return read_with_secret(reader, node, (const struct field *const[]){fields, NULL}, "key");
 }
 
-const struct type type_audit = {.read = read_audit};
+const struct type type_audit = {.read = read_audit, .fields = fields};
 
 json_t *audit_secret_holders(json_t *section)
 {

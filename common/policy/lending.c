@@ -89,7 +89,8 @@ static json_t *read_grant(struct reader *reader, const struct node *node)
     return kind->finish_grant(reader, node, grant) < 0 ? NULL : TAKE(grant);
 }
 
-const struct type type_grants = {.item = &(const struct type){.read = read_grant}};
+const struct type type_grants = {
+    .item = &(const struct type){.read = read_grant, .tables = TABLES(any_grant, caller_grant_fields)}};
 
 static json_t *to_ref_pattern(const char *text, UNUSED const struct reader *reader)
 {

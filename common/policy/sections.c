@@ -133,24 +133,6 @@ static const struct field with_ceiling[] = {
     {0},
 };
 
-static json_t *read_user_policy(struct reader *reader, const struct node *node)
-{
-    return schema_read_fields(reader, node,
-                              (const struct field *const[]){everywhere, outside_workspace, NULL});
-}
-
-static json_t *read_site_policy(struct reader *reader, const struct node *node)
-{
-    return schema_read_fields(
-        reader, node, (const struct field *const[]){everywhere, outside_workspace, with_ceiling, NULL});
-}
-
-static json_t *read_workspace_policy(struct reader *reader, const struct node *node)
-{
-    return schema_read_fields(reader, node,
-                              (const struct field *const[]){everywhere, in_workspace, with_ceiling, NULL});
-}
-
-const struct type type_user_policy = {.read = read_user_policy};
-const struct type type_site_policy = {.read = read_site_policy};
-const struct type type_workspace_policy = {.read = read_workspace_policy};
+const struct type type_user_policy = {.tables = TABLES(everywhere, outside_workspace)};
+const struct type type_site_policy = {.tables = TABLES(everywhere, outside_workspace, with_ceiling)};
+const struct type type_workspace_policy = {.tables = TABLES(everywhere, in_workspace, with_ceiling)};

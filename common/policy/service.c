@@ -89,7 +89,8 @@ static const struct field login_fields[] = {
     {0},
 };
 
-static const struct type type_issuer = {.read = read_issuer};
+static const struct type type_issuer = {
+    .read = read_issuer, .forms = FORMS(&type_issuer_url, &(const struct type){.tables = issuer_tables})};
 
 static const struct field section_fields[] = {
     {.name = "listen",
@@ -183,7 +184,7 @@ static json_t *read_section(struct reader *reader, const struct node *node)
     return TAKE(section);
 }
 
-const struct type type_service = {.read = read_section};
+const struct type type_service = {.read = read_section, .tables = section_tables};
 
 static int check_who(const json_t *section, json_t *who, struct error *error)
 {

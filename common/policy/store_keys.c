@@ -54,8 +54,8 @@ static json_t *read_seal_keys(struct reader *reader, const struct node *node)
 const struct field store_fields[] = {
     {.name = "database", &type_secret},
     {.name = "state", &type_path},
-    {.name = "seal_keys", &(const struct type){.read = read_seal_keys}},
+    {.name = "seal_keys", &(const struct type){.read = read_seal_keys, .item = &type_secret}},
     {.name = "limits", &(const struct type){.fields = limit_fields}},
-    {.name = "apps", &(const struct type){.read = read_apps}},
+    {.name = "apps", &(const struct type){.read = read_apps, .key = &type_text, .item = LIST_OF(&type_text)}},
     {0},
 };

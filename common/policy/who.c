@@ -64,7 +64,7 @@ static const struct field rule_fields[] = {
     {.name = "issuer",
      &(const struct type){"a URL from service.issuers, or the word " WHO_CERTIFICATE, .convert = to_issuer},
      .required = true},
-    {.name = "subject", &(const struct type){.read = read_patterns}},
+    {.name = "subject", &(const struct type){.read = read_patterns, .item = &type_pattern}},
     {.name = "claims", &(const struct type){.read = read_claims}},
     {0},
 };
@@ -83,7 +83,7 @@ static json_t *read_rule(struct reader *reader, const struct node *node)
     return TAKE(rule);
 }
 
-const struct type type_who = {.item = &(const struct type){.read = read_rule}};
+const struct type type_who = {.item = &(const struct type){.read = read_rule, .fields = rule_fields}};
 
 /* One part of a pattern against one part of a value. Only the last "*" is ever tried again. */
 static bool part_matches(const char *pattern, const char *pattern_end, const char *text, const char *text_end)

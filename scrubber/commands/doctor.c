@@ -2,6 +2,7 @@
 
 #include "common/path.h"
 #include "common/policy/policy.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/broker_client.h"
 #include "scrubber/commands/commands.h"
@@ -9,6 +10,7 @@
 #include "scrubber/plan/secrets.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -135,21 +137,32 @@ static void check_policy(json_t *findings, json_t *options)
     check_providers(findings, &plan);
 }
 
+static void print_finding(const json_t *finding)
+{
+    bool ok = json_flag_at(finding, "ok");
+    if (colour_wanted(STDOUT_FILENO))
+        (void)fputs(ok ? "\033[32mok\033[0m       " : "\033[1;31mPROBLEM\033[0m  ", stdout);
+    else
+        printf("%-9s", ok ? "ok" : "PROBLEM");
+    command_print("%-9s %s", json_text_at(finding, "check"), json_text_at(finding, "detail"));
+}
+
 int command_doctor(char **argv)
 {
     json_auto_t *options = options_parse(&help, argv);
     if (argv[0])
         options_misuse(&help, "it takes only options");
     json_auto_t *findings = json_array();
+    bool began = progress_begin("testing the sandbox");
     check_sandbox(findings);
+    progress_end(&began);
     check_policy(findings, options);
 
     int problems = 0;
     JSON_EACH (finding, findings) {
         problems += !json_flag_at(finding, "ok");
         if (!json_flag_at(options, "json"))
-            command_print("%-8s %-9s %s", json_flag_at(finding, "ok") ? "ok" : "PROBLEM",
-                          json_text_at(finding, "check"), json_text_at(finding, "detail"));
+            print_finding(finding);
     }
     if (json_flag_at(options, "json"))
         command_print_json(findings);

@@ -2,6 +2,7 @@
 #include "common/allowed.h"
 #include "common/audit.h"
 #include "common/brief.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
 #include "scrubber/control_client.h"
@@ -71,6 +72,7 @@ static int revoke_run(int folder, const json_t *run)
 /* Each in a process of its own, so that a slow issuer or a hung broker delays no other run. */
 static int revoke_all(int folder, json_t *runs)
 {
+    PROGRESS("revoking tokens");
     int failures = 0;
     JSON_EACH (run, runs) {
         pid_t child = json_array_size(runs) > 1 ? fork() : -1;

@@ -9,7 +9,8 @@ static const struct command_help help = {
     .usage = "trust [--remove]",
     .about = "Accepts this workspace's " LOCAL_POLICY_FILE
              ", so that it can widen runs until its content changes.\n"
-             "A sandbox may have written the file, so read it first.",
+             "A sandbox may have written the file, so read it first.\n\n"
+             "Example: less " LOCAL_POLICY_FILE " && stint trust",
     .options = (const struct option_spec[]){{"remove", NULL, "withdraw the trust"}, OPTION_CONFIG, {0}},
 };
 

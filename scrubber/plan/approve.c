@@ -8,6 +8,8 @@
 #include "scrubber/plan/secrets.h"
 #include "scrubber/plan/written.h"
 
+#include <unistd.h>
+
 int plan_approve_command(struct plan *plan, struct error *error)
 {
     json_t *approve = json_object_get(plan->policy, "approve");
@@ -42,6 +44,10 @@ int plan_approve(struct plan *plan, struct error *error)
     /* The broker runs one of these, and the next sandbox the other. */
     AUTO_FREE char *folder = path_parent(program);
     AUTO_FREE char *notifier = path_join(folder, NOTIFY_PROGRAM);
+    if (json_flag_at(approve, "notify") && access(notifier, X_OK) < 0)
+        plan_notice(plan,
+                    "this stint was built without notifications; build it with -Dnotifications=enabled, "
+                    "or answer with `stint approve`");
     json_list_add(json_list_made(plan->policy, "depends_on"), notifier);
     json_list_add(json_list_made(plan->policy, "depends_on"), program);
     mounts_add(&plan->mounts, MOUNT_BIND, INSIDE_BIN "/stint", program, 0, "stint's helper");

@@ -2,6 +2,7 @@
 
 #include "common/io.h"
 #include "common/policy/policy.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/home/home.h"
 #include "scrubber/plan/written.h"
@@ -107,6 +108,7 @@ int plan_make(struct plan *plan, json_t *options, char **command, struct error *
         plan_cloud,
         plan_guard,
     };
+    PROGRESS("reading the policy and the workspace");
     if (begin(plan, options, command, error) < 0)
         return -1;
     for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
@@ -118,6 +120,7 @@ int plan_make(struct plan *plan, json_t *options, char **command, struct error *
 
 int plan_commit(struct plan *plan, struct error *error)
 {
+    PROGRESS("preparing the home");
     /* The record first: a concurrent run that sees the workspace as written must also see its pin. */
     if (workspace_save(&plan->workspace, error) < 0 || home_commit(plan, error) < 0)
         return -1;

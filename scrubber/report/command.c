@@ -2,6 +2,7 @@
 #include "common/io.h"
 #include "common/options.h"
 #include "common/policy/policy.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
 #include "scrubber/report/outline.h"
@@ -70,9 +71,11 @@ static int report(const json_t *options, const char *run, struct error *error)
     json_auto_t *policy = policy_load(option_value(options, "config"), error);
     CLEANUP(story_clear) struct story story = {0};
     const char *html = option_value(options, "html");
-    if (!policy ||
-        story_read(&story, json_string_value(policy_get(policy, "audit", "path")), run, error) < 0 ||
-        (html && save_page(&story, html, error) < 0))
+    bool began = progress_begin("reading the log");
+    int r =
+        policy ? story_read(&story, json_string_value(policy_get(policy, "audit", "path")), run, error) : -1;
+    progress_end(&began);
+    if (r < 0 || (html && save_page(&story, html, error) < 0))
         return -1;
     if (json_flag_at(options, "json")) {
         json_auto_t *document = outline_json(&story);

@@ -1,6 +1,7 @@
 #include "scrubber/report/screen.h"
 
 #include "common/path.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/report/outline.h"
 #include "scrubber/report/phrase.h"
@@ -46,9 +47,7 @@ static void measure(struct screen *screen)
         (void)text_to_number(wanted, COLUMNS_MAX, &columns);
     screen->columns = columns < LEAST_COLUMNS ? LEAST_COLUMNS : columns;
     screen->rows = size.ws_row > LEAST_ROWS ? size.ws_row - 1U : LEAST_ROWS;
-    const char *no_colour = getenv("NO_COLOR");
-    screen->colour =
-        isatty(STDOUT_FILENO) && !(no_colour && no_colour[0]) && !text_equal(getenv("TERM"), "dumb");
+    screen->colour = colour_wanted(STDOUT_FILENO);
 }
 
 /* At most this many columns belong to a byte of UTF-8. Every character that may be wide counts as wide. */

@@ -15,7 +15,6 @@ store_sources = files(
   'lend.c',
   'operators.c',
   'postgres.c',
-  libpq.found() ? 'pq.c' : 'pq_missing.c',
   'pq_values.c',
   'quota.c',
   'reaper.c',
@@ -26,4 +25,9 @@ store_sources = files(
   'store.c',
 )
 # libpq is loaded when a policy names a database, so only its header is needed here.
-store_deps = libpq.found() ? [libpq.partial_dependency(compile_args: true, includes: true)] : []
+pq_lib = static_library(
+  'pq',
+  libpq.found() ? 'pq.c' : 'pq_missing.c',
+  dependencies: [providers, libpq.partial_dependency(compile_args: true, includes: true)],
+)
+store_deps = [declare_dependency(link_with: pq_lib)]
