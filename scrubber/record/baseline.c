@@ -84,11 +84,16 @@ static void copy(struct baseline *baseline, struct snapshot *file, const struct 
     take_from_index(file, baseline->checkout, entry);
 }
 
-static bool changed_while_copied(const struct baseline *baseline, const struct snapshot *file)
+static bool changed_while_copied(const struct baseline *baseline, const struct snapshot *file,
+                                 const struct index_entry *entry)
 {
     struct stat st;
-    return baseline->keeper->running && (stat_no_links(file->path, &st) < 0 || st.st_ino != file->inode ||
-                                         may_have_changed(baseline, &st));
+    if (!baseline->keeper->running)
+        return false;
+    if (stat_no_links(file->path, &st) < 0 || st.st_ino != file->inode || may_have_changed(baseline, &st))
+        return true;
+    /* A file that is being cut loses its size before its time changes. */
+    return (uint64_t)st.st_size != file->size || (entry && checkout_sees_cut(entry, &st));
 }
 
 static void note_file(struct baseline *baseline, const char *path, const struct stat *st)
@@ -102,7 +107,7 @@ static void note_file(struct baseline *baseline, const char *path, const struct 
         take_from_index(&file, baseline->checkout, entry);
     } else if (!late) {
         copy(baseline, &file, entry);
-        late = changed_while_copied(baseline, &file);
+        late = changed_while_copied(baseline, &file, entry);
     }
     if (!late) {
         keep(baseline, file);

@@ -19,7 +19,6 @@ enum stored {
     WRITTEN_S,
     WRITTEN_NS,
     SIZE = 9,
-    STORED_COUNT,
 };
 
 static struct checkout *load(const struct keeper *keeper, const char *top)
@@ -69,16 +68,29 @@ const struct index_entry *checkout_entry(const struct checkout *checkout, const 
     return entry && text_equal(entry->path, relative) && is_file(entry) ? entry : NULL;
 }
 
+static bool stores(const struct index_entry *entry, enum stored which, int64_t value)
+{
+    uint32_t stored = 0;
+    memcpy(&stored, entry->stat + which * sizeof(stored), sizeof(stored));
+    return ntohl(stored) == (uint32_t)value;
+}
+
+static bool stores_change_time(const struct index_entry *entry, const struct stat *st)
+{
+    return stores(entry, CHANGED_S, st->st_ctim.tv_sec) && stores(entry, CHANGED_NS, st->st_ctim.tv_nsec);
+}
+
 bool checkout_vouches(const struct checkout *checkout, const struct index_entry *entry, const struct stat *st)
 {
-    uint32_t stored[STORED_COUNT];
-    memcpy(stored, entry->stat, sizeof(stored));
     /* A file as young as the index may have been written again within one tick of the clock. */
-    return st->st_ctim.tv_sec < checkout->indexed && ntohl(stored[SIZE]) == (uint32_t)st->st_size &&
-           ntohl(stored[CHANGED_S]) == (uint32_t)st->st_ctim.tv_sec &&
-           ntohl(stored[CHANGED_NS]) == (uint32_t)st->st_ctim.tv_nsec &&
-           ntohl(stored[WRITTEN_S]) == (uint32_t)st->st_mtim.tv_sec &&
-           ntohl(stored[WRITTEN_NS]) == (uint32_t)st->st_mtim.tv_nsec;
+    return st->st_ctim.tv_sec < checkout->indexed && stores_change_time(entry, st) &&
+           stores(entry, SIZE, st->st_size) && stores(entry, WRITTEN_S, st->st_mtim.tv_sec) &&
+           stores(entry, WRITTEN_NS, st->st_mtim.tv_nsec);
+}
+
+bool checkout_sees_cut(const struct index_entry *entry, const struct stat *st)
+{
+    return stores_change_time(entry, st) && !stores(entry, SIZE, st->st_size);
 }
 
 const struct git_index *checkout_latest(struct checkout *checkout, const struct keeper *keeper)

@@ -23,6 +23,8 @@ const struct index_entry *checkout_entry(const struct checkout *checkout, const 
 /* Whether the file still is as git saw it when it made the entry. */
 bool checkout_vouches(const struct checkout *checkout, const struct index_entry *entry,
                       const struct stat *st);
+/* Whether the file has the entry's change time, and yet another size. */
+bool checkout_sees_cut(const struct index_entry *entry, const struct stat *st);
 const struct git_index *checkout_latest(struct checkout *checkout, const struct keeper *keeper);
 
 typedef void tracked_visitor(void *data, const char *path);
