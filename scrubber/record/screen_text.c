@@ -62,6 +62,25 @@ static void mark(const struct reading *reading, const struct buf *raw, struct re
             marks[reading->origins[i]] = true;
 }
 
+/* A stray ESC takes the start of a secret for the rest of its sequence, and so hides it from both readings.
+ */
+static void mark_swallowed(const struct buf *raw, struct redactor *redactor, bool *marks)
+{
+    char *text = xcalloc(raw->len + 1, 1);
+    for (size_t i = 0; i < raw->len; i++)
+        text[i] = (char)(raw->data[i] ? raw->data[i] : ' ');
+    AUTO_FREE bool *found = xcalloc(raw->len + 1, sizeof(*found));
+    redact_mark(redactor, text, found);
+    free_wiped(text);
+    bool missed = false;
+    for (size_t i = 1; i < raw->len; i++) {
+        missed = found[i] && raw->data[i] != ESCAPE && (found[i - 1] ? missed : !marks[i]);
+        marks[i] = marks[i] || missed;
+        /* ESC X would start a control string. */
+        marks[i - 1] = marks[i - 1] || (missed && raw->data[i - 1] == ESCAPE);
+    }
+}
+
 /* Where in the raw text a word or a known secret starts that may yet go on. */
 static size_t unsettled_from(const struct reading *reading, const struct redactor *redactor,
                              const bool *marks)
@@ -122,6 +141,7 @@ void screen_text_pass(struct screen_text *text, struct redactor *redactor, const
     if (joined.len < raw->len) {
         CLEANUP(reading_clear) struct reading parted = reading_of(raw, false);
         mark(&parted, raw, redactor, marks);
+        mark_swallowed(raw, redactor, marks);
     }
 
     size_t cut = last ? raw->len : unsettled_from(&joined, redactor, marks);

@@ -147,9 +147,11 @@ static const char *clean_setting(struct cleaner *cleaner, const char *line, size
     size_t head = key_len + (line[key_len] && line[key_len] != '\n');
     const char *end = read_value(line + head, indent, &value);
     AUTO_FREE char *plain = text_without_logins(buf_text(&value));
+    /* The name has lost its blanks, and a token is known only as a word of its own. */
+    AUTO_FREE char *written = xasprintf("%s%.*s%s\n", buf_text(&cleaner->header), (int)head, line, plain);
     if (cleaner->keep(buf_text(&name), plain, cleaner->data) && !text_reveals_secret(plain) &&
-        !text_holds_secret(buf_text(&name))) {
-        buf_printf(&cleaner->out, "%s%.*s%s\n", buf_text(&cleaner->header), (int)head, line, plain);
+        !text_holds_secret(buf_text(&name)) && !text_holds_secret(written)) {
+        buf_add_text(&cleaner->out, written);
         buf_truncate(&cleaner->header, 0);
     }
     return end;
