@@ -94,9 +94,10 @@ json_t *request_describe(const struct endpoint *target, const struct http_head *
 {
     size_t len = strcspn(request->target, "?#");
     AUTO_FREE char *path = xstrndup(request->target, len < PATH_RECORDED ? len : PATH_RECORDED);
+    /* Only the secret goes: a request must not keep its whole path off the record by ending in a fake one. */
+    AUTO_FREE char *safe = text_redacted(path);
     return json_pack("{ss ss so}", "target", endpoint_format(target, 0).text, "method",
-                     http_method_str(request->method), "path",
-                     json_printable(text_holds_secret(path) ? "(withheld: it may hold a secret)" : path));
+                     http_method_str(request->method), "path", json_printable(safe));
 }
 
 void request_deny(struct gateway *gateway, const struct endpoint *target, const struct http_head *request,

@@ -147,6 +147,8 @@ static int print_log(const json_t *policy, const json_t *options, struct log_fil
         return fail(error, "the log has no such run; `stint log` lists them all");
     if (!reader.file)
         say("there is no log yet at %s", reader.log);
+    else if (view.matched == 0 && json_object_get(options, "event"))
+        say("no record passes these filters; `stint log --all` shows the events that there are");
     return 0;
 }
 

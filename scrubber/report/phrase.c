@@ -313,6 +313,19 @@ static void of_finding(json_t *record, struct phrase *out)
     add(&out->summary, "", json_text_at(record, "text"));
 }
 
+/* An `approval` record that stands for no single request. */
+static void of_asking(json_t *record, struct phrase *out)
+{
+    const char *what = json_text_at(record, "what");
+    long long count = json_number_at(record, "count");
+    if (text_equal(what, "flood"))
+        buf_printf(&out->summary, "a flood was cut off: %lld more refused unasked", count);
+    else if (text_equal(what, "forget"))
+        buf_printf(&out->summary, "stint approve --forget: remembered answers dropped: %lld", count);
+    else
+        of_unknown(record, out);
+}
+
 static const struct {
     const char *event;
     void (*describe)(json_t *record, struct phrase *out);
@@ -340,9 +353,8 @@ static struct phrase describe(json_t *record)
             phraser = phrasers[i].describe;
     if (text_equal(json_text_at(record, "what"), "unrecorded"))
         phraser = of_dropped;
-    /* These stand for no single request. */
     if (phraser == of_approval && !json_text_at(record, "id"))
-        phraser = of_unknown;
+        phraser = of_asking;
     phraser(record, &out);
     return out;
 }

@@ -118,6 +118,7 @@ def test_a_flood_is_cut_off_and_reported(world, person):
     assert records[0]["by"] == "flood" and [each["count"] for each in records if each["what"] == "flood"] == [
         49
     ]
+    assert "a flood was cut off: 49 more refused unasked" in world.stint("report").stdout
 
 
 def test_refused_requests_count_towards_a_flood_and_approved_ones_do_not(world, person):

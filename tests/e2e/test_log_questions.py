@@ -153,6 +153,12 @@ def test_a_bad_filter_is_misuse(world, words):
     assert done.returncode == 2 and f"{words[0]} is not valid; write" in done.stderr
 
 
+def test_a_mistyped_event_does_not_pass_for_a_clean_log(world):
+    append(world, {"event": "approval"})
+    assert "no record passes" in world.stint("log", "--event", "approvals", check=True).stderr
+    assert "no record passes" not in world.stint("log", "--event", "approval", check=True).stderr
+
+
 def test_a_flood_of_programs_is_folded_and_a_flagged_file_never_is(world):
     append(
         world,
