@@ -3,6 +3,7 @@
 #include "broker/forge/rest_rules.h"
 #include "broker/gateway/ask_call.h"
 #include "broker/gateway/judges.h"
+#include "broker/gateway/remote_rules.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -146,6 +147,9 @@ static void judge_document(struct exchange *exchange)
     CLEANUP(graphql_verdict_clear) struct graphql_verdict verdict = {0};
     int judged = graphql_judge(exchange->notes, loans, exchange->gateway->nodes, &verdict);
     exchange->loan = verdict.loan;
+    /* Only this loan's token is sent, so only its rules are needed. */
+    if (remote_rules_awaited(exchange))
+        return;
     if (judged < 0) {
         exchange_deny(exchange, verdict.rule, "%s", verdict.why.text);
         return;

@@ -153,8 +153,6 @@ void judge_forge(struct exchange *exchange)
     }
     bool git = text_equal(endpoint_format(target, PORT_HTTPS).text, json_text_at(site, "forge"));
     const char *rest = NULL;
-    if (graphql && remote_rules_awaited(exchange))
-        return;
     if (graphql && exchange->request->method == HTTP_POST)
         judge_graphql(exchange);
     else if (api_path)

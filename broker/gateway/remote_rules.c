@@ -25,26 +25,17 @@ static void judge_anew(struct exchange *exchange)
     exchange->loan = NULL;
     exchange->review = NULL;
     buf_clear(&exchange->secret);
-    judge_forge(exchange);
-}
-
-static json_t *writer_that_lacks_rules(const struct exchange *exchange)
-{
-    JSON_EACH (loan, exchange->gateway->loans)
-        if (text_equal(json_text_at(loan, "forge"), json_text_at(exchange->site, "forge")) &&
-            json_object_get(loan, "reader") && lacks_rules(loan))
-            return loan;
-    return NULL;
+    /* A body is gathered only once. */
+    (exchange->after_json ? exchange->after_json : judge_forge)(exchange);
 }
 
 bool remote_rules_awaited(struct exchange *exchange)
 {
-    json_t *loan = exchange->loan ? exchange->loan : writer_that_lacks_rules(exchange);
+    const json_t *loan = exchange->loan;
     /* No rule binds a token that enters the sandbox, and the broker lets in only those that the service does.
      */
     if (!lacks_rules(loan) || text_equal(json_text_at(loan, "deliver"), "token"))
         return false;
-    exchange->loan = loan;
     exchange_borrow(exchange, judge_anew);
     return true;
 }

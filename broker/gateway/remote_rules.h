@@ -8,8 +8,8 @@
 #include "broker/gateway/exchange.h"
 
 /*
- * Whether the rules of the exchange's loan, or with none of any loan on its forge that can write, are missing
- * or old. If so, this borrows a read-only token to get them, and then calls judge_forge anew.
+ * Whether the rules of the exchange's loan are missing or old. If so, this borrows a read-only token to get
+ * them, and then has the request judged anew.
  */
 bool remote_rules_awaited(struct exchange *exchange);
 /* Takes them from a reply to `borrow`. False if they differ from those by which the exchange was judged. */

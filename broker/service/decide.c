@@ -1,5 +1,6 @@
 #include "broker/service/decide.h"
 
+#include "broker/service/tally.h"
 #include "common/clock.h"
 #include "common/policy/caller_loans.h"
 #include "common/policy/loans.h"
@@ -145,6 +146,10 @@ static int decide_anew(struct request *request)
 {
     CLEANUP(wish_clear) struct wish wish = {0};
     struct error error;
+    if (tally_is_spent(request)) {
+        request_refuse(request, REBUFF_LIMITED, TALLY_REASON);
+        return -1;
+    }
     if (wish_read(request, &wish, &error) < 0) {
         request_refuse(request, REBUFF_MALFORMED, "%s", error.text);
         return -1;

@@ -23,6 +23,7 @@ service_sources = octo_sources + store_sources + files(
   'server.c',
   'setup.c',
   'status_routes.c',
+  'tally.c',
   'tls_server.c',
   'token_reply.c',
   'token_routes.c',

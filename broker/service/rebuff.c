@@ -2,6 +2,7 @@
 #include "broker/service/request.h"
 
 #include "broker/service/routes.h"
+#include "broker/service/tally.h"
 
 #define RETRY_DEFAULT_S 5
 #define ASK "; an operator can see why with `stint explain` and the request's id"
@@ -47,6 +48,11 @@ void request_rebuff(struct request *request, enum rebuff rebuff)
 
 void request_record_refusal(const struct request *request, json_t *fields)
 {
+    if (tally_add(request) > EXCESS_RECORDED) {
+        json_decref(fields);
+        store_drop_denial(request->service->store);
+        return;
+    }
     json_object_update_missing_new(
         fields, json_pack("{ss ss ss ss sO*}", "what", request->caller ? "request" : "identity", "request",
                           request->id, "route", request->route->path, "peer", request->peer, "requester",

@@ -4,6 +4,7 @@
 #include "broker/service/server.h"
 #include "broker/service/setup.h"
 #include "broker/service/store/store.h"
+#include "broker/service/tally.h"
 #include "broker/worker.h"
 #include "common/digest.h"
 #include "common/options.h"
@@ -155,6 +156,7 @@ static int finish(struct serving *serving, int status)
     server_clear(&serving->server);
     if (service->store)
         store_free(service->store);
+    tally_clear(&service->tally);
     setup_clear(&serving->next);
     setup_clear(
         &(struct setup){.policy = service->policy, .verifier = service->verifier, .tls = service->tls});

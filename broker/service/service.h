@@ -6,6 +6,12 @@
 
 #include <event2/event.h>
 
+/* See tally.h. */
+struct tally {
+    json_t *counts;
+    int64_t since_ms;
+};
+
 struct service {
     struct event_base *base;
     /* A reload replaces these four. Whoever needs the JSON later takes a reference, as a request does. */
@@ -16,6 +22,7 @@ struct service {
     uint64_t reloads;
     struct store *store;
     struct metrics *metrics;
+    struct tally tally;
     bool draining;
 };
 

@@ -2,6 +2,7 @@
 #include "broker/service/decide.h"
 #include "broker/service/identify.h"
 #include "broker/service/routes.h"
+#include "broker/service/tally.h"
 #include "broker/service/token_reply.h"
 #include "common/policy/caller_loans.h"
 #include "common/text.h"
@@ -84,6 +85,11 @@ static void list_loans(struct request *request)
         request_refuse(request, REBUFF_MALFORMED, "%s", error.text);
         return;
     }
+    if (tally_is_spent(request)) {
+        request_refuse(request, REBUFF_LIMITED, TALLY_REASON);
+        return;
+    }
+    tally_add(request);
     struct loan_query query = {.claims = request->caller->claims, .repo = &repo};
     reply_with_loans(request, caller_loans(request->policy, &query));
 }

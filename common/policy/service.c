@@ -13,6 +13,7 @@
 #define CONNECTIONS_MOST 1000000
 #define REQUEST_TIMEOUT_DEFAULT_S 10
 #define DRAIN_TIMEOUT_DEFAULT_S 30
+#define OCTO_REFRESH_DEFAULT_S 300
 
 /* Not made normal: "iss" is compared as it is, and some issuers end theirs with a slash. */
 static json_t *to_issuer_url(const char *text, const struct reader *reader)
@@ -106,6 +107,7 @@ static const struct field section_fields[] = {
     {.name = "request_timeout", &type_duration},
     {.name = "drain_timeout", &type_duration},
     {.name = "octo_sts", &type_flag},
+    {.name = "octo_sts_refresh", &type_duration},
     {0},
 };
 
@@ -174,9 +176,10 @@ static json_t *read_section(struct reader *reader, const struct node *node)
     json_auto_t *section = schema_read_fields(reader, node, section_tables);
     if (!section || check_transport(reader, node, section) < 0 || check_issuers(reader, node, section) < 0)
         return NULL;
-    json_object_update_missing_new(section, json_pack("{si si si}", "connections", CONNECTIONS_DEFAULT,
+    json_object_update_missing_new(section, json_pack("{si si si si}", "connections", CONNECTIONS_DEFAULT,
                                                       "request_timeout", REQUEST_TIMEOUT_DEFAULT_S,
-                                                      "drain_timeout", DRAIN_TIMEOUT_DEFAULT_S));
+                                                      "drain_timeout", DRAIN_TIMEOUT_DEFAULT_S,
+                                                      "octo_sts_refresh", OCTO_REFRESH_DEFAULT_S));
     json_object_set_new(section, "secrets", list_secrets(reader, node, section));
     json_t *login = json_object_get(section, "login");
     if (login)

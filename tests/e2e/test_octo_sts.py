@@ -3,10 +3,13 @@
 import contextlib
 import hashlib
 import json
+import secrets
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness import wait_until
 from harness.service import DESCRIPTION
 from standins.forge import faults
 from standins.forge.forge import Reply
@@ -326,3 +329,61 @@ def test_a_caller_cannot_spend_the_apps_calls_on_made_up_names(forge, service):
     token = service.issuer.token(sub="repo:evil/x:ref:refs/heads/main")
     assert any(exchange(service, identity=f"n{i}", token=token).status == 429 for i in range(1000))
     assert exchange(service).status == 200, json.dumps(service.log("deny")[-1])
+
+
+def test_a_strangers_made_up_names_leave_an_apps_reserve_to_others(forge, service):
+    keep(forge, "acme/api", ci=POLICY)
+    for number in range(16):
+        forge.add_repo(f"acme/r{number}")
+    service.settings(limits={"app_mints": 12, "per": "1h"})
+    service.start()
+    statuses = [exchange(service, f"acme/r{number}", sub="stranger").status for number in range(16)]
+    assert (statuses[0], statuses[-1]) == (404, 429)
+    assert exchange(service).status == 200
+
+
+def test_refusals_have_a_limit_that_a_token_for_another_audience_cannot_spend(forge, service):
+    keep(forge, "acme/api", ci=POLICY)
+    service.settings(limits={"requests": 2, "per": "1h"})
+    service.start()
+    assert [exchange(service, aud="elsewhere").status for _ in range(4)] == [403, 403, 429, 429]
+    assert exchange(service).status == 200
+
+
+def probe(service):
+    """Mints nothing: 403 while there is a trust policy. A new subject each time stays within the limits."""
+    return exchange(service, sub=secrets.token_hex(8)).status
+
+
+def test_a_trust_policy_is_kept_and_a_withdrawn_one_ends_by_itself(forge, service):
+    repo = keep(forge, "acme/api", ci=POLICY)
+    service.start()
+    assert exchange(service).status == 200
+    reads = len(forge.requests_to("get-contents"))
+    assert exchange(service).status == 200 and len(forge.requests_to("get-contents")) == reads
+
+    service.settings(octo_sts_refresh="1s")
+    service.reload()
+    assert probe(service) == 403
+    repo.commit({f"{FOLDER}/ci.sts.yaml": "withdrawn"})
+    wait_until(lambda: probe(service) == 404, "the policy to be read again")
+    assert exchange(service).status == 404
+
+
+def test_a_kept_trust_policy_outlasts_githubs_limit_only_for_a_while_and_no_other_failure(forge, service):
+    keep(forge, "acme/api", ci=POLICY)
+    service.settings(octo_sts_refresh="1s")
+    service.start()
+    assert probe(service) == 403
+    forge.always("get-contents", faults.status(403, "IP allow list"))
+    wait_until(lambda: probe(service) == 503, "the copy to grow old")
+    reads = len(forge.requests_to("get-contents"))
+    forge.always("get-contents", faults.secondary_rate_limit(30))
+    assert exchange(service).status == 200 and len(forge.requests_to("get-contents")) > reads
+
+    def has_ended():
+        time.sleep(0.5)  # Only to spare the processor.
+        return probe(service) == 429
+
+    wait_until(has_ended, "the copy to be given up")
+    assert exchange(service).status == 429

@@ -209,6 +209,19 @@ def test_also_read_needs_both_sides(world, forge, grants):
     assert [run.sh(f"git ls-remote {each.url}").returncode for each in (listed, unlisted)] == [0, 128]
 
 
+def test_a_repository_that_the_service_refuses_stops_graphql_for_no_other(world, forge, grants):
+    forge.add_repo("acme/secret")
+    grants({"repos": ["acme/api"]})
+    run = world.session(["--repo", "acme/secret", "--repo", "acme/api"])
+
+    def query(name):
+        body = json.dumps({"query": f'{{ repository(owner: "acme", name: "{name}") {{ nameWithOwner }} }}'})
+        return run.sh(f"curl -s https://forge.test/api/graphql -d '{body}'").stdout
+
+    assert "does not lend that to you" in query("secret")
+    assert json.loads(query("api")) == {"data": {"repository": {"nameWithOwner": "acme/api"}}}
+
+
 def test_a_client_certificate_is_an_identity(world, service, grants):
     authority = ClientAuthority()
     client_ca = service.world.write("tls/clients.pem", authority.pem)

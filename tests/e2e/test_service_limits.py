@@ -1,5 +1,7 @@
 """Limits for each caller and for each App."""
 
+import contextlib
+
 import pytest
 
 from harness import wait_until
@@ -111,3 +113,42 @@ def test_a_flood_of_refusals_is_counted(site):
     connection.close()
     site.stop()
     assert len(site.log("deny")) + sum(record["count"] for record in site.log("dropped")) == sum(sent)
+
+
+@pytest.mark.parametrize("route, usual", [("token", 400), ("loans", 200)])
+def test_refusals_and_listings_have_a_limit_and_so_have_their_records(site, route, usual):
+    site.limits(requests=3)
+    site.start()
+
+    def send(who):
+        return site.ask(who, "other/api") if route == "token" else site.loans(site.issuer.token(sub=who))
+
+    replies = [send("root") for _ in range(20)]
+    assert [reply.status for reply in replies] == [usual] * 3 + [429] * 17
+    assert 3000 < wait_of(replies[3]) <= 3600
+    assert "service.limits.requests" in site.refusal(replies[3])["reason"]
+    assert send("bob").status == usual and site.operate("status").status == 200
+    site.stop()
+    assert len([r for r in site.log("deny") if "service.limits" in r["reason"]]) == 10
+    assert sum(record["count"] for record in site.log("dropped")) == 7
+
+
+def test_one_address_cannot_fill_the_log_with_bad_tokens_nor_shut_out_its_neighbours(site):
+    site.limits(requests=3)
+    site.start()
+    assert {site.exchange("no.token.at-all").status for _ in range(20)} == {400}
+    assert site.ask().status == 200
+    site.stop()
+    assert len(site.log("deny")) == 13
+
+
+def test_a_flood_from_strangers_crowds_out_no_callers_refusal(site):
+    site.limits(requests=10**6)
+    site.start()
+    bearer = {"Authorization": f"Bearer {site.issuer.token(sub='alice')}"}
+    with contextlib.closing(site.connect()) as connection:
+        for headers in ([{}] * 50 + [bearer]) * 20:
+            connection.request("GET", "/v1/admin/status", headers=headers)
+            assert connection.getresponse().read()
+    site.stop()
+    assert len([record for record in site.log("deny") if "requester" in record]) == 20

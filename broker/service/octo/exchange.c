@@ -5,6 +5,7 @@
 #include "broker/service/octo/files.h"
 #include "broker/service/octo/trust.h"
 #include "broker/service/store/store.h"
+#include "broker/service/tally.h"
 #include "common/job_identity.h"
 #include "common/policy/policy.h"
 #include "common/repo.h"
@@ -219,6 +220,9 @@ static void on_identified(struct request *request, enum identify_outcome outcome
     if (outcome != IDENTIFIED) {
         request_record_refusal(request, json_pack("{so}", "reason", json_printable(reason)));
         answer_error(request, outcome == IDENTIFY_REFUSED ? &unauthenticated : &unavailable, NULL);
+    } else if (tally_is_spent(request)) {
+        request_record_refusal(request, json_pack("{ss}", "reason", TALLY_REASON));
+        answer_error(request, &limited, NULL);
     } else if (!scope || read_scope(scope, &repo) < 0) {
         answer_error(request, &invalid, "one scope must be provided: OWNER/NAME or OWNER");
     } else if (!identity || !is_identity(identity)) {

@@ -14,12 +14,12 @@
 
 #define FILE_MAX (32 * KIB)
 #define FILES_KEPT 1024
-#define FRESH_MS (300 * MS_PER_S)
-#define STALE_MS (3600 * MS_PER_S) /* While GitHub's limit lasts. */
+#define STALE_REFRESHES 12 /* While GitHub's limit lasts. */
 #define READS_AT_ONCE 64
 #define WAITERS_MAX 1024
 /* Anybody whom a listed issuer knows can name any file, and each new name costs calls to GitHub. */
 #define READS_PER_CALLER 60
+#define MODEST_READS 2 /* Those of one exchange. */
 #define CALLERS_COUNTED 4096
 #define COUNT_MS (60 * MS_PER_S)
 #define READ_TTL_S 300
@@ -53,6 +53,11 @@ static struct {
     size_t reading_count, waiter_count;
 } cache;
 
+static int64_t refresh_ms(const json_t *policy)
+{
+    return json_integer_value(policy_get(policy, "service", "octo_sts_refresh")) * MS_PER_S;
+}
+
 static bool recall(const char *key, int64_t oldest_ms, struct file_answer *answer)
 {
     const json_t *file = json_object_get(cache.files, key);
@@ -83,7 +88,7 @@ static void finish(void *data)
         remember(reading->key, answer.outcome == FILE_READ ? answer.text : NULL);
     json_auto_t *stale = json_incref(json_object_get(cache.files, reading->key));
     if (answer.outcome == FILE_LIMITED)
-        (void)recall(reading->key, STALE_MS, &answer);
+        (void)recall(reading->key, STALE_REFRESHES * refresh_ms(reading->policy), &answer);
     LIST_REMOVE(reading, link);
     cache.reading_count--;
     while (!SLIST_EMPTY(&reading->waiters)) {
@@ -152,7 +157,8 @@ static void on_token(void *data, const struct store_answer *lent)
     finish(reading);
 }
 
-static void borrow_token(struct reading *reading, const struct request *request, const char *repo)
+static void borrow_token(struct reading *reading, const struct request *request, const char *repo,
+                         bool modest)
 {
     const struct provider *provider = reading->provider;
     json_auto_t *caller = json_pack("{ss ss}", "issuer", "stint", "subject", "trust policies");
@@ -160,10 +166,11 @@ static void borrow_token(struct reading *reading, const struct request *request,
         json_pack("{ss ss ss s{ss} si ss ss}", "provider", provider->name, "host",
                   json_text_at(provider->settings, "host"), "repo", repo, "permissions", "contents", "read",
                   "ttl", READ_TTL_S, "deliver", "proxy", "rule", "service.octo_sts");
-    store_lend(request->service->store,
-               &(struct store_request){
-                   .id = request->id, .caller = caller, .instance = "", .loan = loan, .own = true},
-               on_token, reading);
+    store_lend(
+        request->service->store,
+        &(struct store_request){
+            .id = request->id, .caller = caller, .instance = "", .loan = loan, .own = true, .modest = modest},
+        on_token, reading);
 }
 
 static struct reading *reading_new(const struct request *request, const char *provider, const char *key,
@@ -188,7 +195,8 @@ static struct reading *reading_new(const struct request *request, const char *pr
     return reading;
 }
 
-static bool may_begin_reading(const struct caller *caller)
+/* Returns how many the caller has caused of late, with this one. */
+static int64_t count_read(const struct caller *caller)
 {
     int64_t now = clock_elapsed_ms();
     if (now - cache.counted_ms >= COUNT_MS || json_object_size(cache.counts) >= CALLERS_COUNTED) {
@@ -199,7 +207,7 @@ static bool may_begin_reading(const struct caller *caller)
     struct digest key = digest_of(name, strlen(name));
     int64_t count = json_number_at(cache.counts, key.hex) + 1;
     json_object_set_new(cache.counts, key.hex, json_integer(count));
-    return count <= READS_PER_CALLER && cache.reading_count < READS_AT_ONCE;
+    return count;
 }
 
 /* A reload forgets every file, which is also how an operator makes a change count at once. */
@@ -231,8 +239,10 @@ void octo_file_read(struct request *request, const char *provider, const char *r
     AUTO_FREE char *key = xasprintf("%s %s", provider, path);
     struct file_answer answer = {FILE_LIMITED, "too many files are being asked for", COUNT_MS / MS_PER_S};
     struct reading *begun = reading_of(key);
-    if (recall(key, FRESH_MS, &answer) || cache.waiter_count >= WAITERS_MAX ||
-        (!begun && !may_begin_reading(request->caller))) {
+    bool known = recall(key, refresh_ms(request->policy), &answer);
+    int64_t reads = known || begun ? 0 : count_read(request->caller);
+    if (known || cache.waiter_count >= WAITERS_MAX || reads > READS_PER_CALLER ||
+        (!begun && cache.reading_count >= READS_AT_ONCE)) {
         done(data, &answer);
         return;
     }
@@ -242,5 +252,5 @@ void octo_file_read(struct request *request, const char *provider, const char *r
     SLIST_INSERT_HEAD(&reading->waiters, waiter, link);
     cache.waiter_count++;
     if (!begun)
-        borrow_token(reading, request, repo);
+        borrow_token(reading, request, repo, reads <= MODEST_READS);
 }

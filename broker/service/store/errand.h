@@ -21,7 +21,7 @@ struct errand {
     json_t *details;
     json_t *loan;
     char *variant;
-    bool fresh, own;
+    bool fresh, own, modest;
     const struct source *source;
     struct digest caller; /* Its key among the limits. */
     struct digest slot;   /* Of the holder and all that it asks for. */

@@ -14,8 +14,6 @@
 /* A caller who has minted no more than this in the current period may use what is kept back of an App's
  * limit. */
 #define MODEST_MINTS 2
-/* Of a caller's requests beyond its limit, only so many in each period are recorded. */
-#define EXCESS_RECORDED 10
 /* After this long, a mint is taken to have died with its replica. */
 #define MINT_PATIENCE_MS (10 * MS_PER_S)
 #define MINT_POLL_US 50000
@@ -154,7 +152,8 @@ static void mint_if_approved(struct errand *errand)
 void errand_plan_mint(struct errand *errand)
 {
     struct shared *shared = errand->store->shared;
-    bool modest = errand->own || limit_usage(shared, "mints", errand->caller.hex).count <= MODEST_MINTS;
+    bool modest =
+        errand->own ? errand->modest : limit_usage(shared, "mints", errand->caller.hex).count <= MODEST_MINTS;
     int64_t wait_s = 1;
     bool crowded = errand->store->minting >= MINTS_AT_ONCE - (modest ? 0 : MINTS_AT_ONCE / 4);
     errand->provider =
@@ -335,6 +334,7 @@ void store_lend(struct store *store, const struct store_request *request, store_
     errand->variant = request->variant ? xstrdup(request->variant) : NULL;
     errand->fresh = request->fresh;
     errand->own = request->own;
+    errand->modest = request->modest;
     errand->source = setup_source(store->setup, json_text_at(loan, "provider"));
     errand->caller =
         caller_key(json_text_at(request->caller, "issuer"), json_text_or(request->caller, "subject", ""));

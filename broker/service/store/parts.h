@@ -39,7 +39,8 @@ struct store {
     void (*drained)(void *);
     void *drained_data;
 
-    size_t denials, denials_dropped; /* Since the last tick. */
+    /* Since the last tick. Strangers have their own count, so that they crowd out no caller's records. */
+    size_t denials, strangers_denials, denials_dropped;
     uint64_t counts[COUNTER_COUNT];
 };
 

@@ -78,8 +78,9 @@ void store_record(struct store *store, const char *event, json_t *fields, store_
     *note =
         (struct note){{.decide = decide_note, .done = on_noted}, store, xstrdup(event), fields, done, data};
     store->tasks++;
-    if (text_equal(event, "deny") && (++store->denials > DENIALS_EACH_SECOND || store->tasks > TASKS_MOST ||
-                                      shared_trouble(store->shared))) {
+    size_t *denials = json_object_get(fields, "requester") ? &store->denials : &store->strangers_denials;
+    if (text_equal(event, "deny") &&
+        (++*denials > DENIALS_EACH_SECOND || store->tasks > TASKS_MOST || shared_trouble(store->shared))) {
         store->denials_dropped++;
         on_noted(&note->step, "there is no room to record it");
     } else if (!fields) {
@@ -87,6 +88,17 @@ void store_record(struct store *store, const char *event, json_t *fields, store_
     } else {
         shared_submit(store->shared, &note->step);
     }
+}
+
+void store_drop_denial(struct store *store)
+{
+    store->denials_dropped++;
+    store->counts[COUNT_UNRECORDED]++;
+}
+
+struct store_limit store_limit(const struct store *store)
+{
+    return (struct store_limit){store->setup->requests, store->setup->per_ms};
 }
 
 static void decide_tick(struct step *step)
@@ -141,7 +153,7 @@ static void on_timer(UNUSED int fd, UNUSED short what, void *data)
 {
     struct store *store = data;
     store->ticks++;
-    store->denials = 0;
+    store->denials = store->strangers_denials = 0;
     record_dropped(store);
     store_tick_soon(store);
     if (!shared_trouble(store->shared))

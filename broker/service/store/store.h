@@ -65,6 +65,7 @@ struct store_request {
     json_t *details;     /* NULL, or further fields for `issue` and `deny`. A `lend` takes only "peer". */
     bool fresh;          /* Mint, whatever is held, and lend the token to no later request. */
     bool own;            /* For the service's own use: no approval, and no limit but the issuer's. */
+    bool modest; /* With `own`: the caller who causes it has caused few, so it may use an App's reserve. */
 };
 
 /*
@@ -93,9 +94,20 @@ void store_revoke(struct store *store, const char *request_id, const char *token
  * flood of `deny` is counted, not written. `done` may be NULL.
  */
 void store_record(struct store *store, const char *event, json_t *fields, store_done *done, void *data);
+/* Counts a `deny` that is not to be written. */
+void store_drop_denial(struct store *store);
 /* An action of operators.c's table, for a caller who is known to be an operator. */
 void store_operate(struct store *store, const char *request_id, json_t *caller, const char *action,
                    json_t *arguments, store_done *done, void *data);
+
+/* Of a caller's requests beyond its limit, only so many in each period are recorded. */
+#define EXCESS_RECORDED 10
+
+struct store_limit {
+    int64_t requests, per_ms;
+};
+
+struct store_limit store_limit(const struct store *store);
 
 /* NULL if the store is ready, else why not. */
 const char *store_trouble(const struct store *store);
