@@ -27,6 +27,7 @@ static const struct remedy remedies[] = {
     {"invalid_request",
      "it did not accept this identity; check the provider's audience, or run `stint login`"},
     {"invalid_token", "it did not accept this identity; check the provider's audience, or run `stint login`"},
+    {"access_denied", "it does not serve you; ask its operator"},
     {"authorization_pending", "no operator approved in time; ask one, and try again"},
     {NULL, "check the provider's url, or ask the service's operator"},
 };

@@ -38,6 +38,8 @@ static json_t *decode(const char *text, const char *end)
             plain[len++] = (char)(*text == '%' ? '\0' : *text == '+' ? ' ' : *text);
         text += escape ? 2 : 0;
     }
+    /* curl sends a token's file with its final newline. */
+    len -= len > 0 && plain[len - 1] == '\n';
     json_t *value = text_has_control(plain, len) ? NULL : json_stringn(plain, len);
     free_wiped(plain);
     return value;

@@ -77,21 +77,33 @@ static void revoke_token(struct request *request)
         request_refuse(request, REBUFF_MALFORMED, "send a form with one token");
 }
 
-static void list_loans(struct request *request)
+static void on_lister_checked(void *data, const struct store_answer *answer)
 {
+    struct request *request = data;
     struct repo repo;
     struct error error;
+    if (answer->outcome == STORE_DENIED) {
+        request_refuse(request, REBUFF_FORBIDDEN, "%s", answer->reason);
+        return;
+    }
+    if (request_answer_trouble(request, answer))
+        return;
     if (wish_read_resource(request, &repo, &error) < 0) {
         request_refuse(request, REBUFF_MALFORMED, "%s", error.text);
         return;
     }
+    struct loan_query query = {.claims = request->caller->claims, .repo = &repo};
+    reply_with_loans(request, caller_loans(request->policy, &query));
+}
+
+static void list_loans(struct request *request)
+{
     if (tally_is_spent(request)) {
         request_refuse(request, REBUFF_LIMITED, TALLY_REASON);
         return;
     }
     tally_add(request);
-    struct loan_query query = {.claims = request->caller->claims, .repo = &repo};
-    reply_with_loans(request, caller_loans(request->policy, &query));
+    store_check_caller(request->service->store, request->caller->requester, on_lister_checked, request);
 }
 
 const struct service_route token_routes[] = {

@@ -275,6 +275,36 @@ def test_central_grants_cap_trust_policies(forge, service):
     assert terms(forge, exchange(service, "acme", "every")) == ("all", lowered)
 
 
+@pytest.mark.parametrize(
+    "earlier, level",
+    [
+        ("acme/infra", "read"),
+        ("*/infra-*", "read"),
+        ("acme/${claims.team}", "read"),
+        ("other/infra", "write"),
+    ],
+)
+def test_a_token_for_all_repositories_gets_no_more_than_the_cap_of_any(forge, service, earlier, level):
+    keep(forge, "acme/.github", every=WHO + "permissions: {contents: write}\n")
+    narrow = service.grant(octo_sts=True, repos=[earlier], permissions={"contents": "read"})
+    later = service.grant(octo_sts=True, repos=["acme/api"], permissions={"issues": "read"})
+    service.world.policy(grants=[narrow, service.grant(octo_sts=True), later])
+    service.start()
+    assert terms(forge, exchange(service, "acme", "every", team="infra")) == ("all", {"contents": level})
+
+
+def test_a_blocked_caller_causes_no_call_to_github(forge, service):
+    keep(forge, "acme/api", ci=POLICY)
+    service.settings(operators=[{"issuer": service.issuer.url, "subject": "root"}])
+    service.start()
+    root = service.issuer.token(sub="root")
+    assert service.request("POST", "/v1/admin/block", body={"caller": "pest"}, bearer=root).status == 200
+    refused = exchange(service, identity="absent", sub="pest")
+    assert refused.status == 403 and forge.requests == []
+    assert "blocked" in service.refusal(refused)["reason"]
+    assert exchange(service, identity="absent").status == 404
+
+
 def test_caps_choose_the_app_by_the_owner(forge, service):
     keep(forge, "acme/api", ci=POLICY)
     keep(forge, "other/api", ci=POLICY)

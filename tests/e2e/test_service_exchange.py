@@ -307,3 +307,9 @@ def test_a_jobs_subject_becomes_a_user_that_is_no_pattern_and_no_other_jobs(serv
     users = [user(subject) for subject in (SUBJECT, SUBJECT + "2", SUBJECT.replace(":", "*"))]
     assert all(re.fullmatch(r"repo-acme-api-ref-refs-h-[0-9a-f]{32}", name) for name in users)
     assert len(set(users)) == 3 and user("ann@acme.test") == "ann@acme.test"
+
+
+def test_a_token_may_come_with_its_files_final_newline(site):
+    site.start()
+    token = site.issuer.token()
+    assert [site.exchange(token + end).status for end in ("\n", "\n\n")] == [200, 400]

@@ -117,6 +117,14 @@ def test_a_block_revokes_and_refuses_until_it_is_lifted(site, lent, what):
     assert [record["action"] for record in site.log("operator")] == ["block", "unblock"]
 
 
+def test_a_blocked_caller_is_not_told_what_it_could_borrow(site):
+    site.start()
+    site.admin("block", caller="alice")
+    refused = site.loans(site.issuer.token(sub="alice"))
+    assert refused.status == 403 and "blocked" in site.refusal(refused)["reason"]
+    assert site.loans(site.issuer.token(sub="bob")).json()["loans"]
+
+
 def test_a_block_with_an_issuer_spares_a_namesake(site):
     site.start()
     site.admin("block", caller="alice", issuer="https://other.test")

@@ -1,6 +1,7 @@
 #include "broker/service/octo/cap.h"
 
 #include "common/policy/caller_loans.h"
+#include "common/policy/claim_repo.h"
 #include "common/policy/lower.h"
 #include "common/policy/policy.h"
 #include "common/policy/who.h"
@@ -55,24 +56,6 @@ const char *cap_provider(const json_t *policy, const json_t *claims, const char 
     return !has_caps(policy) ? first_app(policy) : of_organisation ? callers_first : NULL;
 }
 
-/* Only a pattern whose name is a lone star has all of an owner's repositories. */
-static json_t *cap_for_all(const json_t *policy, const json_t *claims, const char *provider, const char *path)
-{
-    json_auto_t *grants = json_array();
-    JSON_EACH (grant, json_object_get(policy, "grants")) {
-        json_t *whole = json_copy(grant);
-        json_t *patterns = json_array();
-        JSON_EACH (pattern, json_object_get(grant, "repos"))
-            if (json_is_string(pattern) && text_ends_with(json_string_value(pattern), "/*"))
-                json_array_append(patterns, pattern);
-        json_object_set_new(whole, "repos", patterns);
-        json_array_append_new(grants, whole);
-    }
-    json_auto_t *view =
-        json_pack("{sO sO}", "providers", json_object_get(policy, "providers"), "grants", grants);
-    return cap_for(view, claims, provider, path);
-}
-
 /* Takes over `cap`. */
 static int lower_to(json_t *loan, json_t *cap, const char *what, struct error *error)
 {
@@ -91,6 +74,45 @@ static int lower_to(json_t *loan, json_t *cap, const char *what, struct error *e
                : fail(error, "%s allows none of the trust policy's permissions", json_text_at(cap, "rule"));
 }
 
+/* What one grant gives for some repository of the loan's owner; with `all`, only if it does so for each. */
+static json_t *cap_for_owner(const json_t *policy, json_t *grant, const json_t *claims, const json_t *loan,
+                             bool all)
+{
+    json_auto_t *patterns = json_array();
+    JSON_EACH (entry, json_object_get(grant, "repos"))
+        claim_repo_expand(entry, claims, json_text_at(loan, "host"), patterns);
+    json_t *owners = json_array();
+    JSON_EACH (pattern, patterns) {
+        const char *text = json_string_value(pattern);
+        const char *name = strrchr(text, '/');
+        if (name && (!all || text_equal(name, "/*")))
+            json_array_append_new(owners, json_sprintf("%.*s/*", (int)(name - text), text));
+    }
+    json_t *widened = json_copy(grant);
+    json_object_set_new(widened, "repos", owners);
+    json_auto_t *view =
+        json_pack("{sO s[o]}", "providers", json_object_get(policy, "providers"), "grants", widened);
+    return cap_for(view, claims, json_text_at(loan, "provider"), json_text_at(loan, "repo"));
+}
+
+/* The token also covers the repositories that earlier grants single out, so each of those binds it too. */
+static int lower_for_all(const json_t *policy, const json_t *claims, json_t *loan, struct error *error)
+{
+    static const char what[] = "all of the owner's repositories";
+    JSON_EACH (grant, json_object_get(policy, "grants")) {
+        json_t *some =
+            json_flag_at(grant, "octo_sts") ? cap_for_owner(policy, grant, claims, loan, false) : NULL;
+        if (!some)
+            continue;
+        if (lower_to(loan, some, what, error) < 0)
+            return -1;
+        json_auto_t *all = cap_for_owner(policy, grant, claims, loan, true);
+        if (all)
+            return 0;
+    }
+    return lower_to(loan, NULL, what, error);
+}
+
 int cap_apply(const json_t *policy, const json_t *claims, json_t *loan, struct error *error)
 {
     const char *provider = json_text_at(loan, "provider");
@@ -106,8 +128,7 @@ int cap_apply(const json_t *policy, const json_t *claims, json_t *loan, struct e
     if (!names)
         return lower_to(loan, cap_for(policy, claims, provider, repo), repo, error);
     if (json_array_size(names) == 0)
-        return lower_to(loan, cap_for_all(policy, claims, provider, repo), "all of the owner's repositories",
-                        error);
+        return lower_for_all(policy, claims, loan, error);
     JSON_EACH (name, names) {
         AUTO_FREE char *path = xasprintf("%.*s/%s", (int)strcspn(repo, "/"), repo, json_string_value(name));
         if (lower_to(loan, cap_for(policy, claims, provider, path), path, error) < 0)

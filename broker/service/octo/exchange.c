@@ -211,25 +211,38 @@ static void begin(struct request *request, const char *scope, const char *identi
     octo_file_read(request, provider, exchange->organisation_repo, ISSUER_LIST, on_issuer_list, exchange);
 }
 
-static void on_identified(struct request *request, enum identify_outcome outcome, const char *reason)
+static void refuse_caller(struct request *request, const struct verdict *verdict, const char *reason)
 {
+    request_record_refusal(request, json_pack("{so}", "reason", json_printable(reason)));
+    answer_error(request, verdict, NULL);
+}
+
+static void on_caller_checked(void *data, const struct store_answer *answer)
+{
+    struct request *request = data;
     bool plural = json_object_get(request->parameters, "scopes");
     const char *scope = request_parameter(request, plural ? "scopes" : "scope");
     const char *identity = request_parameter(request, "identity");
     struct repo repo;
-    if (outcome != IDENTIFIED) {
-        request_record_refusal(request, json_pack("{so}", "reason", json_printable(reason)));
-        answer_error(request, outcome == IDENTIFY_REFUSED ? &unauthenticated : &unavailable, NULL);
-    } else if (tally_is_spent(request)) {
-        request_record_refusal(request, json_pack("{ss}", "reason", TALLY_REASON));
-        answer_error(request, &limited, NULL);
-    } else if (!scope || read_scope(scope, &repo) < 0) {
+    if (answer->outcome != STORE_OK)
+        refuse_caller(request, answer->outcome == STORE_DENIED ? &denied : &unavailable, answer->reason);
+    else if (!scope || read_scope(scope, &repo) < 0)
         answer_error(request, &invalid, "one scope must be provided: OWNER/NAME or OWNER");
-    } else if (!identity || !is_identity(identity)) {
+    else if (!identity || !is_identity(identity))
         answer_error(request, &invalid, "one identity must be provided, made of letters, digits and -_./");
-    } else {
+    else
         begin(request, scope, identity, &repo);
-    }
+}
+
+/* Reading a trust policy spends the App's limits, so a block counts before that. */
+static void on_identified(struct request *request, enum identify_outcome outcome, const char *reason)
+{
+    if (outcome != IDENTIFIED)
+        refuse_caller(request, outcome == IDENTIFY_REFUSED ? &unauthenticated : &unavailable, reason);
+    else if (tally_is_spent(request))
+        refuse_caller(request, &limited, TALLY_REASON);
+    else
+        store_check_caller(request->service->store, request->caller->requester, on_caller_checked, request);
 }
 
 static void handle(struct request *request)

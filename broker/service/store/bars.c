@@ -1,7 +1,9 @@
 #include "broker/service/store/bars.h"
 
+#include "broker/service/store/parts.h"
 #include "broker/service/store/selector.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct digest caller_key(const char *issuer, const char *subject)
@@ -46,4 +48,46 @@ int bars_check(const struct shared *shared, const json_t *about, struct error *e
         if (selector_fits(block, about))
             return barred("the repository is blocked", block, error);
     return 0;
+}
+
+struct check {
+    struct step step;
+    struct store *store;
+    const json_t *caller;
+    store_done *done;
+    void *data;
+    enum store_outcome outcome;
+    struct error reason;
+};
+
+static void decide_check(struct step *step)
+{
+    struct check *check = (struct check *)step;
+    const json_t *row = caller_block(check->store->shared, check->caller);
+    check->outcome =
+        row && barred("the caller is blocked", row, &check->reason) < 0 ? STORE_DENIED : STORE_OK;
+}
+
+static void on_checked(struct step *step, const char *failure)
+{
+    AUTO_FREE struct check *check = (struct check *)step;
+    if (failure)
+        store_answer_unavailable(check->store, failure, check->done, check->data);
+    else
+        check->done(check->data,
+                    &(struct store_answer){.outcome = check->outcome, .reason = check->reason.text});
+    store_task_done(check->store);
+}
+
+void store_check_caller(struct store *store, const json_t *caller, store_done *done, void *data)
+{
+    if (!store_admit(store, done, data))
+        return;
+    struct check *check = xcalloc(1, sizeof(*check));
+    *check = (struct check){.step = {.decide = decide_check, .done = on_checked},
+                            .store = store,
+                            .caller = caller,
+                            .done = done,
+                            .data = data};
+    shared_submit(store->shared, &check->step);
 }

@@ -86,6 +86,8 @@ void store_free(struct store *store);
 
 /* Lends a lease that this holder has, or mints one. Writes the `lend`, `issue` or `deny` record first. */
 void store_lend(struct store *store, const struct store_request *request, store_done *done, void *data);
+/* STORE_DENIED if the caller is blocked. Nothing is recorded. `caller` must last until `done`. */
+void store_check_caller(struct store *store, const json_t *caller, store_done *done, void *data);
 /* Revokes a token for whoever shows it. STORE_OK once it is dead; as in RFC 7009, also if it is unknown. */
 void store_revoke(struct store *store, const char *request_id, const char *token, store_done *done,
                   void *data);
