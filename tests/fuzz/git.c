@@ -4,6 +4,7 @@
 #include "scrubber/git/config_merge.h"
 #include "scrubber/git/index.h"
 #include "scrubber/git/objects.h"
+#include "scrubber/workspace/keeper/mirror.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <fcntl.h>
@@ -102,6 +103,31 @@ bool fuzz_git_object(const struct piece *in, size_t count)
     bool found = git_blob_read(scratch_folder(), hash, sizeof(hash), &budget, &content) == 0;
     REQUIRE(unlink(file) == 0 && (!found || same_bytes(&content, &wanted)));
     return found;
+}
+
+static bool carry_out(enum outcome (*merge)(struct change *change), const char *path, const struct piece *in)
+{
+    json_auto_t *base = json_stringn_nocheck(in[0].bytes, in[0].len);
+    json_auto_t *changed = json_stringn_nocheck(in[1].bytes, in[1].len);
+    json_auto_t *target = json_stringn_nocheck(in[2].bytes, in[2].len);
+    struct change change = {.path = path,
+                            .to = OUTER,
+                            .base = base,
+                            .changed = changed,
+                            .target = target,
+                            .target_changed = true,
+                            .result = BUF(MIB)};
+    enum outcome outcome = merge(&change);
+    REQUIRE(change.result.len == 0 || text_ends_with(change.result.data, "\n"));
+    buf_clear(&change.result);
+    return outcome == OUTCOME_REPLACE || outcome == OUTCOME_APPEND;
+}
+
+/* Packed refs or a reflog: as they were, as the sandbox has left them, and as the host has them. */
+bool fuzz_git_refs(const struct piece *in, UNUSED size_t count)
+{
+    bool packed = carry_out(merge_packed_refs, "packed-refs", in);
+    return carry_out(merge_lines, "logs/HEAD", in) || packed;
 }
 
 /* A delta and its base. */

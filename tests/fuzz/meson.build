@@ -19,6 +19,7 @@ fuzz_lib = static_library(
   'policy.c',
   'providers.c',
   'records.c',
+  'references.c',
   'settings.c',
   'support.c',
   'targets.c',

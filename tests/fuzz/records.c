@@ -40,10 +40,11 @@ static bool print_report(const char *log)
     return true;
 }
 
-/* Whatever a log holds, it cannot steer the terminal, or add to the page's markup. */
+/* A log and its run's diff. Whatever they hold cannot steer the terminal, or add to the page's markup. */
 bool fuzz_log(const struct piece *in, UNUSED size_t count)
 {
     AUTO_FREE char *log = scratch_file("audit.jsonl", in->bytes, in->len);
+    free(scratch_file("runs/0123456789abcdef/diff", in[1].bytes, in[1].len));
     AUTO_FREE char *printed = NULL;
     size_t len = 0;
     FILE *real = stdout;
