@@ -216,7 +216,11 @@ AIMED = {
     "rest": (
         put({"branch": "theirs"}),
         put({"content": "eA==", "branch": "theirs"}),
-        [put({"branch": "main"}), put({"padding": {"branch": "theirs"}}), put({"branch": "theirs"}).replace("notes", "notes?branch=main")],
+        [
+            put({"branch": "main"}),
+            put({"padding": {"branch": "theirs"}}),
+            put({"branch": "theirs"}).replace("notes", "notes?branch=main"),
+        ],
     ),
     "graphql": (
         mutate("createCommitOnBranch", COMMIT_ON % ("one", "theirs")),

@@ -198,7 +198,9 @@ def test_secrets_in_refused_requests_and_file_names_are_redacted(world, repo):
 
 
 def test_a_request_cannot_hide_its_path_behind_a_token(world, repo):
-    world.run("sh", input=f"curl -s -X DELETE https://forge.test/api/v3/repos/acme/other/x/{TOKEN}", check=True)
+    world.run(
+        "sh", input=f"curl -s -X DELETE https://forge.test/api/v3/repos/acme/other/x/{TOKEN}", check=True
+    )
     assert world.log("deny")[0]["path"] == "/api/v3/repos/acme/other/x/ghp_XXX"
 
 
