@@ -37,7 +37,7 @@ LEAK = "dummy-4f9a"
             "http://HOST:PORT",
         ),
         (f"version: 1\nsandbox:\n  env: [A={LEAK}]\n", ":3: sandbox.env[0]", "name alone"),
-        ("version: 1\napprove: {confirm: [read]}\n", ":2: approve.confirm", "mint, push or api-write"),
+        ("version: 1\napprove: {confirm: [read]}\n", ":2: approve.confirm[0]", "mint, push or api-write"),
         (APP.replace("keyring:app", LEAK), ":3: providers.github.key", "where the secret is, not the secret"),
         (APP.replace("github-app", LEAK), ":3: providers.github.type", "github-app"),
         (

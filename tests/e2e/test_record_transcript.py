@@ -29,7 +29,7 @@ class Terminal:
             *argv, stdin=slave, stdout=slave, start_new_session=True, env={"TERM": "xterm"}
         )
         os.close(slave)
-        self.shown = b""
+        self.shown = bytearray()
 
     def resize(self, columns, rows):
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
