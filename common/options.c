@@ -77,13 +77,18 @@ static const struct option_spec *find(const struct command_help *help, const cha
     options_misuse(help, "unknown option %s", name);
 }
 
-json_t *options_parse(const struct command_help *help, char **argv)
+void options_complete(const struct command_help *help, char **argv)
 {
     char **first = argv + (argv[1] && argv[1][0] != '-' && !help->stop_at_word ? 2 : 1);
     if (text_equal(first[0], COMPLETION_REQUEST) && first[1]) {
         completion_print(help, first + 1);
         exit_printed();
     }
+}
+
+json_t *options_parse(const struct command_help *help, char **argv)
+{
+    options_complete(help, argv);
     json_t *options = json_object();
     char **words = argv;
     bool only_words = false;

@@ -23,6 +23,8 @@ struct command_help {
  * was given. Moves the remaining words to the start of argv, ended by NULL. Exits for --help and on misuse.
  */
 json_t *options_parse(const struct command_help *help, char **argv);
+/* If a shell is asking for completions, answers and exits. options_parse starts with this. */
+void options_complete(const struct command_help *help, char **argv);
 /* The last value given for an option, or NULL. */
 const char *option_value(const json_t *options, const char *name);
 /* The option after `spec`, or the first if that is NULL. */

@@ -53,6 +53,8 @@ int pem_tidy_rsa_key(const struct buf *stored, struct buf *pem, struct error *er
             buf_add_char(&text, stored->data[i]);
 
     const char *label = strstr(buf_text(&text), BEGIN);
+    if (!label && (strstr(buf_text(&text), "\u2013BEGIN ") || strstr(buf_text(&text), "\u2014BEGIN ")))
+        return fail(error, "an editor has turned its hyphens into dashes; store it again from the .pem file");
     if (!label)
         return fail(error, "it holds no PEM key (a line \"" BEGIN "...\"); " USE_PEM);
     label += strlen(BEGIN);

@@ -14,6 +14,29 @@ struct builder {
     size_t depth;
 };
 
+/* What word processors, web pages and chats leave in a text, and an editor hardly shows. */
+static const char *find_debris(const char *text, size_t len)
+{
+    static const char *const blanks[] = {"\u00a0", "\u200b", "\u202f", "\u3000", "\ufeff", NULL};
+    STRV_EACH (blank, blanks)
+        if (memmem(text, len, blank, strlen(blank)))
+            return "there is a no-break or invisible space here; type the line again, with plain spaces";
+    if (text_after(text, "```"))
+        return "this is a Markdown fence; remove it, and the one at the end";
+    return text_after(text, "\u2013 ") || text_after(text, "\u2022 ")
+               ? "there is a dash or a bullet here; start a list's items with a hyphen (-)"
+               : NULL;
+}
+
+bool has_curly_quote(const char *text)
+{
+    static const char *const quotes[] = {"\u2018", "\u2019", "\u201a", "\u201c", "\u201d", "\u201e", NULL};
+    STRV_EACH (quote, quotes)
+        if (text_after(text, quote))
+            return true;
+    return false;
+}
+
 void document_free(struct node **root)
 {
     for (struct node *node = TAKE(*root); node;) {
@@ -53,7 +76,9 @@ static const char *add_node(struct builder *builder, const yaml_event_t *event, 
     node->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     if (!node->quoted && text_in(node->text, nothing))
         node->kind = NODE_EMPTY;
-    return strlen(node->text) == event->data.scalar.length ? NULL : "a value holds a NUL; remove it";
+    if (strlen(node->text) != event->data.scalar.length)
+        return "a value holds a NUL; remove it";
+    return node->quoted ? NULL : find_debris(node->text, strlen(node->text));
 }
 
 /* Returns what is wrong with the event, if anything. */
@@ -79,15 +104,34 @@ static const char *take_event(struct builder *builder, const yaml_event_t *event
     }
 }
 
+/* The likely cause of a syntax error, if the line with this number shows one. */
+static const char *examine_line(const struct buf *content, size_t number)
+{
+    const char *at = buf_text(content);
+    at += text_after(at, "\ufeff") ? strlen("\ufeff") : 0;
+    for (; number > 1 && strchr(at, '\n'); number--)
+        at = strchr(at, '\n') + 1;
+    size_t len = strcspn(at, "#\n");
+    for (size_t i = 0; i < len; i++)
+        if ((i == 0 || strchr(" [{", at[i - 1])) && has_curly_quote(at + i))
+            return "there are curly quotes here; use straight ones (\")";
+    return find_debris(at, len);
+}
+
 static void describe_failure(const yaml_parser_t *parser, const char *file, const struct buf *content,
                              struct error *error)
 {
     size_t line = parser->problem_mark.line + 1;
     const char *remedy = "check the indentation, quotes and brackets here and just above";
+    /* A key with such a space after it runs on, and fails only on the next line. */
+    size_t suspect = line > 1 && !examine_line(content, line) ? line - 1 : line;
     if (parser->error == YAML_READER_ERROR) {
         for (size_t i = 0; i < parser->problem_offset && i < content->len; i++)
             line += content->data[i] == '\n';
         remedy = "save the file as UTF-8";
+    } else if (examine_line(content, suspect)) {
+        error_set(error, "%s:%zu: %s", file, suspect, examine_line(content, suspect));
+        return;
     } else if (parser->buffer.pointer && parser->buffer.pointer[0] == '\t') {
         remedy = "indent with spaces, not tabs";
     } else if (parser->context && strstr(parser->context, "alias")) {

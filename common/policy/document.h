@@ -21,4 +21,6 @@ struct node {
 };
 
 struct node *document_parse(const char *file, const struct buf *content, struct error *error);
+/* Whether the text starts with a typographer's quote. */
+bool has_curly_quote(const char *text);
 void document_free(struct node **root);

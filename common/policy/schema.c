@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define SCALAR_MAX (8 * KIB)
+#define CURLY_QUOTES "has curly quotes; use straight ones (\")"
 
 /* Recursion here follows the tables of types, whose depth is fixed. NOLINTBEGIN(misc-no-recursion) */
 
@@ -48,11 +49,6 @@ static json_t *read_member(struct reader *reader, const char *name, const struct
     return value;
 }
 
-static bool has_curly_quote(const char *text)
-{
-    return text_after(text, "\u201c") || text_after(text, "\u2018") || text_after(text, "\u201e");
-}
-
 static json_t *read_scalar(struct reader *reader, const struct node *node, const struct type *type)
 {
     if (node->kind != NODE_SCALAR)
@@ -60,7 +56,7 @@ static json_t *read_scalar(struct reader *reader, const struct node *node, const
                            node->kind == NODE_EMPTY ? "has no value" : "is not a single value",
                            type->expected);
     if (!node->quoted && has_curly_quote(node->text))
-        return schema_fail(reader, node, NULL, "has curly quotes; use straight ones (\")");
+        return schema_fail(reader, node, NULL, CURLY_QUOTES);
 
     json_t *value = NULL;
     size_t len = strlen(node->text);
@@ -129,6 +125,8 @@ static int check_key(struct reader *reader, const struct node *map, const struct
     }
     if (text_equal(near, name))
         schema_fail(reader, key, name, "is given twice; keep one");
+    else if (key->text && has_curly_quote(key->text))
+        schema_fail(reader, key, name, CURLY_QUOTES);
     else if (near)
         schema_fail(reader, key, name, "unknown key; did you mean %s?", near);
     else

@@ -15,8 +15,9 @@ function __stint_complete
         case :files
             set lines (__fish_complete_path "$typed[-1]")
         case ':command *'
-            set -l count (string split ' ' -- $lines[1])[2]
-            set -l before (string escape -- $typed[-$count..])
+            set -l answer (string split ' ' -- $lines[1])
+            set -l first (math (count $typed) + 1 - $answer[2])
+            set -l before (string escape -- $typed[$first..-1])
             set before[-1] "$current"
             complete -C "$before"
             return

@@ -61,6 +61,29 @@ static json_t *describe_fields(const struct type *type, const struct field *more
     return schema;
 }
 
+/* What the other types of provider take under this key. */
+static json_t *as_in_others(json_t *forms, const char *key)
+{
+    json_auto_t *others = json_array();
+    JSON_EACH (form, forms) {
+        json_t *schema = json_object_get(json_object_get(form, "properties"), key);
+        if (json_object_size(schema) > 0)
+            json_array_append(others, schema);
+    }
+    return json_array_size(others) > 0 ? json_pack("{sO}", "anyOf", others) : json_object();
+}
+
+/* A remote provider has keys that it reads as the type does whose tokens it lends. */
+static void fill_borrowed_keys(json_t *forms)
+{
+    const char *key = NULL;
+    json_t *schema = NULL;
+    JSON_EACH (form, forms)
+        json_object_foreach (json_object_get(form, "properties"), key, schema)
+            if (json_object_size(schema) == 0)
+                json_object_update_new(schema, as_in_others(forms, key));
+}
+
 /* One form for each type of provider. */
 static json_t *describe_by_kind(const struct type *type)
 {
@@ -76,6 +99,7 @@ static json_t *describe_by_kind(const struct type *type)
                                 json_pack("{s[s]}", "enum", (*kind)->type));
         json_array_append_new(forms, form);
     }
+    fill_borrowed_keys(forms);
     return json_pack("{so}", "anyOf", forms);
 }
 

@@ -1,5 +1,8 @@
 """A policy is read whole or not at all, and an error names file, line, key and remedy, never a value."""
 
+import json
+import re
+
 import pytest
 
 APP = "version: 1\nproviders:\n  github: {type: github-app, app_id: 1, key: 'keyring:app'}\n"
@@ -61,8 +64,22 @@ LEAK = "dummy-4f9a"
         ),
         (GRANT + "    ttl: 2h\n", ":8: grants[0].ttl", "1h or less"),
         (GRANT + "    ttl: 0s\n", ":8: grants[0].ttl", "1s or more"),
+        (GRANT + "    ttl: 15 minutes\n", ":8: grants[0].ttl", "such as 90s, 15m or 1h30m"),
+        (GRANT + "    tll: 15m\n", ":8: grants[0].tll", "did you mean ttl?"),
+        ("```yaml\nversion: 1\n```\n", ":1", "Markdown fence"),
+        ("version:\u00a01\nowner: me\n", ":1", "no-break or invisible space"),
+        ("version: 1\nsandbox:\n\u00a0\u00a0hide: [a]\n", ":3", "no-break or invisible space"),
+        ("version: 1\nsandbox:\n  hide: secrets/**\u200b\n", ":3", "no-break or invisible space"),
+        ("version: 1\nsandbox:\n  hide:\n    \u2013 secrets\n", ":4", "with a hyphen"),
+        ("version: 1\nsandbox:\n  hide: \u201dsecrets\u201d\n", ":3: sandbox.hide[0]", "curly quotes"),
+        ("version: 1\nsandbox:\n  hide: \u2018secrets\u2019\n", ":3: sandbox.hide[0]", "curly quotes"),
+        ("version: 1\n\u201cowner\u201d: me\n", ":2: (key)", "curly quotes"),
+        ("version: 1\nowner: \u201cteam: platform\u201d\n", ":2", "curly quotes"),
+        ("version: 1\n\n# Zo\u00eb's\n".encode("latin-1"), ":3", "save the file as UTF-8"),
+        ("version: 1\n".encode("utf-16-le"), ":1", "save the file as UTF-8"),
+        ("version: 1\nnetwork:\n\tallow: []\n".encode("utf-16"), ":3", "spaces, not tabs"),
     ],
-    ids=range(31),
+    ids=range(45),
 )
 def test_a_faulty_policy_stops_the_run(world, text, place, remedy):
     world.write(world.policy_file, text)
@@ -72,21 +89,60 @@ def test_a_faulty_policy_stops_the_run(world, text, place, remedy):
     assert LEAK not in done.stderr
 
 
-@pytest.mark.parametrize(
-    "save",
-    [
-        lambda text: text,
-        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-        lambda text: text.encode("utf-16"),
-        lambda text: text.rstrip().replace("15m", "900s"),
-        lambda text: text.replace("[acme/*]", "https://GitHub.com/Acme/API.git"),
-    ],
-    ids=["clean", "bom-crlf", "utf-16", "seconds", "url"],
-)
-def test_a_policy_means_the_same_however_it_was_saved(world, save):
-    world.write(world.policy_file, save(GRANT + "    ttl: 15m\n"))
-    done = world.run("true", flags=["--repo", "acme/api"], check=True)
-    assert "can borrow acme/api from github (contents read; 15m," in done.stderr
+CLEAN = GRANT.replace("acme/*", "acme/api") + "    ttl: 15m\naudit:\n  checkpoint_every: 90m\n"
+SAVED = {
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "bom-crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "utf-16-le": ("\ufeff" + CLEAN.replace("\n", "\r\n")).encode("utf-16-le"),
+    "utf-16-be": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "tabs-between-words": CLEAN.replace("ttl: 15m", "ttl:\t15m\t# a comment\t"),
+    "curly-quotes-in-a-comment": CLEAN + "# \u201cquoted\u201d\u00a0text\n",
+    "no-last-newline": CLEAN.rstrip(),
+    "seconds": CLEAN.replace("15m", "900s"),
+    "hours-and-minutes": CLEAN.replace("90m", "1h30m"),
+    "https-url": CLEAN.replace("acme/api", "https://github.com/acme/api.git"),
+    "ssh-url": CLEAN.replace("acme/api", "'git@github.com:acme/api.git'"),
+    "another-case": CLEAN.replace("acme/api", "Acme/API"),
+    "one-value-for-a-list": CLEAN.replace("[acme/api]", "acme/api"),
+    "one-grant-for-a-list": CLEAN.replace("  - provider", "    provider"),
+}
+
+
+def meaning(world, text):
+    world.write(world.policy_file, text)
+    said = world.run("true", flags=["--repo", "acme/api"], check=True).stderr
+    policy = json.loads(world.stint("log", "policy", check=True).stdout)
+    policy = policy.get("policy", policy)
+    return re.search("can borrow .*", said)[0], policy["audit"]["checkpoint_every"]
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_policy_means_the_same_however_it_was_saved(world, name):
+    loan, interval = meaning(world, SAVED[name])
+    assert loan.startswith("can borrow acme/api from github (contents read; 15m,") and interval == 5400
+
+
+KEYS_SAVED = {
+    "bom": lambda pem: "\ufeff" + pem,
+    "utf-16-be": lambda pem: ("\ufeff" + pem).encode("utf-16-be"),
+    "indented-with-tabs": lambda pem: "\t" + pem.replace("\n", "\n\t"),
+    "in-curly-quotes": lambda pem: f"\u201c{pem.strip()}\u201d",
+    "no-last-newline": lambda pem: pem.rstrip(),
+}
+
+
+@pytest.mark.parametrize("name", KEYS_SAVED)
+def test_a_key_works_however_it_was_saved(world, repo, name):
+    world.write(world.key_file, KEYS_SAVED[name](world.key_file.read_text()))
+    world.run("git", "fetch", check=True)
+    assert world.log("issue")
+
+
+def test_a_key_whose_hyphens_became_dashes_is_named_as_that(world, repo):
+    world.write(world.key_file, world.key_file.read_text().replace("-----", "\u2014\u2013"))
+    done = world.run("git", "fetch")
+    assert done.returncode == 125 and "an editor has turned its hyphens into dashes" in done.stderr
 
 
 def test_the_flag_beats_the_variable_which_beats_the_default(world):
