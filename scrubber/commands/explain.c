@@ -50,6 +50,7 @@ static bool is_request_id(const char *word)
 
 int command_explain(char **argv)
 {
+    options_complete(&help, argv);
     char **command = argv;
     for (; *command && !text_equal(*command, "--"); command++)
         if (is_request_id(*command))
