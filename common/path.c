@@ -153,7 +153,13 @@ char *program_path(const char *name, struct error *error)
     (void)!readlink("/proc/self/exe", self, sizeof(self) - 1);
     AUTO_FREE char *here = path_parent(self);
     STRV_EACH (folder, folders) {
-        AUTO_FREE char *base = path_absolute(folder, here);
+        AUTO_FREE char *from = xstrdup(here);
+        /* `here` holds no link, and a path with no ".." is quicker to resolve. */
+        for (; text_after(folder, "../"); folder += strlen("../")) {
+            AUTO_FREE char *child = TAKE(from);
+            from = path_parent(child);
+        }
+        AUTO_FREE char *base = path_absolute(folder, from);
         AUTO_FREE char *path = path_join(base, name);
         if (access(path, X_OK) == 0)
             return path_resolved(path);

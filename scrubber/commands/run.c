@@ -23,12 +23,21 @@ static const struct command_help help = {
 static int run(struct plan *plan, struct error *error)
 {
     supervise_prepare();
-    if (plan_commit(plan, error) < 0 || announce_start(plan, error) < 0)
+    if (plan_commit(plan, error) < 0)
         return -1;
-    CLEANUP(live_run_end) struct live_run live = control_register(plan);
+    /* The run goes on record while its sandbox is being built. */
     struct sandbox sandbox;
-    if (sandbox_launch(plan, &sandbox, error) < 0) {
-        announce_failure(plan, error);
+    struct error cause;
+    int begun = sandbox_begin(plan, &sandbox, &cause);
+    if (announce_start(plan, error) < 0) {
+        sandbox_abandon(plan, &sandbox);
+        return -1;
+    }
+    CLEANUP(live_run_end) struct live_run live = control_register(plan);
+    if (begun < 0 || sandbox_launch(plan, &sandbox, &cause) < 0) {
+        sandbox_abandon(plan, &sandbox);
+        announce_failure(plan, &cause);
+        *error = cause;
         return -1;
     }
     /* Not sooner: a process that cannot be inspected cannot have its uid map written. */

@@ -77,7 +77,7 @@ static int receive_report(const struct plan *plan, struct sandbox *sandbox, stru
     return 0;
 }
 
-static int start(struct plan *plan, struct sandbox *sandbox, int keepers_end, struct error *error)
+static int start(struct plan *plan, struct sandbox *sandbox, struct error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -86,7 +86,7 @@ static int start(struct plan *plan, struct sandbox *sandbox, int keepers_end, st
     sandbox->pid = (pid_t)syscall(SYS_clone, NAMESPACES | SIGCHLD, NULL, NULL, NULL, NULL);
     if (sandbox->pid == 0) {
         close(ends[0]);
-        close(keepers_end);
+        close(sandbox->keepers_end);
         sandbox_build(plan, sandbox, ends[1]);
     }
     close_fd(&ends[1]);
@@ -109,32 +109,39 @@ void sandbox_close_listeners(struct sandbox *sandbox)
         close_fd(&sandbox->listeners[i]);
 }
 
-int sandbox_launch(struct plan *plan, struct sandbox *sandbox, struct error *error)
+void sandbox_abandon(struct plan *plan, struct sandbox *sandbox)
 {
-    *sandbox = (struct sandbox){.control = -1, .recorder = RECORDER_NONE, .lent = journal_share(plan, error)};
-    AUTO_CLOSE int keepers_end = -1;
-    sandbox->keeper = sandbox->lent < 0 ? -1 : keeper_prepare(plan, &keepers_end, error);
-    if (sandbox->keeper < 0)
-        return -1;
-    terminal_inspect(&sandbox->terminal);
-    int r = check_streams(&plan->user, error) < 0 ? -1 : publish_ports(plan, sandbox, error);
-    if (r == 0 && plan->user.is_root && tree_gather(plan, error) < 0) {
-        sandbox_diagnose(errno, error);
-        r = -1;
-    }
-    /* The keeper and the recorder start while the sandbox is being built. */
-    if (r == 0 && start(plan, sandbox, keepers_end, error) == 0 &&
-        keeper_start(plan, &keepers_end, sandbox->lent, error) == 0 &&
-        recorder_start(&sandbox->recorder, plan, sandbox->lent, &sandbox->terminal, error) == 0 &&
-        receive_report(plan, sandbox, error) == 0)
-        return 0;
-
     if (sandbox->pid > 0 && kill(sandbox->pid, SIGKILL) == 0)
         (void)process_wait(sandbox->pid);
     close_fd(&sandbox->control);
     close_fd(&sandbox->keeper);
+    close_fd(&sandbox->keepers_end);
     recorder_stop(&sandbox->recorder);
     (void)recorder_await(&sandbox->recorder, plan, &sandbox->dropped);
     sandbox_close_listeners(sandbox);
-    return -1;
+}
+
+int sandbox_begin(struct plan *plan, struct sandbox *sandbox, struct error *error)
+{
+    *sandbox = (struct sandbox){
+        .control = -1, .keepers_end = -1, .recorder = RECORDER_NONE, .lent = journal_share(plan, error)};
+    sandbox->keeper = sandbox->lent < 0 ? -1 : keeper_prepare(plan, &sandbox->keepers_end, error);
+    if (sandbox->keeper < 0)
+        return -1;
+    terminal_inspect(&sandbox->terminal);
+    if (check_streams(&plan->user, error) < 0 || publish_ports(plan, sandbox, error) < 0)
+        return -1;
+    if (plan->user.is_root && tree_gather(plan, error) < 0) {
+        sandbox_diagnose(errno, error);
+        return -1;
+    }
+    return start(plan, sandbox, error);
+}
+
+int sandbox_launch(struct plan *plan, struct sandbox *sandbox, struct error *error)
+{
+    if (keeper_start(plan, &sandbox->keepers_end, sandbox->lent, error) < 0 ||
+        recorder_start(&sandbox->recorder, plan, sandbox->lent, &sandbox->terminal, error) < 0)
+        return -1;
+    return receive_report(plan, sandbox, error);
 }
