@@ -13,7 +13,7 @@ static int sign_in(const char *service, const json_t *network, struct error *err
 {
     /* Before anybody is sent to a browser. */
     json_auto_t *names = keyring_list(error);
-    return names ? device_flow_sign_in(service, network, error) : -1;
+    return names ? device_flow_sign_in(service, network, error) : login_lacks_keyring(error);
 }
 
 static int sign_out(const char *service, const json_t *network, struct error *error)

@@ -8,6 +8,10 @@
 #include <unistd.h>
 
 #define USAGE "usage: git-credential-stint [--socket PATH] get|store|erase\n"
+#define ABOUT                                                                                                \
+    "\ngit runs this, to borrow from `stint broker`. `stint init git` sets that up.\n\n"                     \
+    "Example: git config --global credential.helper stint\n"                                                 \
+    "         git config --global credential.useHttpPath true\n"
 
 static int print(const char *text)
 {
@@ -61,7 +65,7 @@ int main(int argc, char **argv)
                          : argc == 3                                  ? text_after(argv[1], "--socket=")
                                                                       : NULL;
     if (text_equal(operation, "--help") || text_equal(operation, "-h"))
-        return print(USAGE);
+        return print(USAGE ABOUT);
     if (text_equal(operation, "--version"))
         return print("git-credential-stint " STINT_VERSION "\n");
     if ((argc != 2 && !socket) || operation[0] == '-') {

@@ -60,12 +60,22 @@ static int lock_login(const char *service, struct error *error)
     return take_fd(&fd);
 }
 
+int login_lacks_keyring(struct error *error)
+{
+    return fail(
+        error,
+        "%s. A sign-in is kept only there; without one, give the provider an `identity` or a `certificate`",
+        error->text);
+}
+
 /* As keyring_find. An entry that cannot be read gives 1 and no `login`. */
 static int load(const char *service, json_t **login, struct error *error)
 {
     AUTO_FREE char *name = entry_name(service);
     AUTO_BUF struct buf text = BUF(LOGIN_MAX);
     int found = keyring_find(name, &text, error);
+    if (found < 0)
+        return login_lacks_keyring(error);
     json_auto_t *parsed = json_parse_object(buf_text(&text), text.len);
     if (json_number_at(parsed, "v") == LOGIN_VERSION)
         *login = TAKE(parsed);

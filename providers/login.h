@@ -23,3 +23,5 @@ int login_keep(const char *service, json_t *login, const json_t *tokens, struct 
 int login_token(const char *service, const json_t *network, struct buf *token, struct error *error);
 /* Revokes the sign-in and forgets it. 1 if there was one, 0 if not. It is forgotten after a failure too. */
 int login_end(const char *service, const json_t *network, struct error *error);
+/* Adds to the keyring's own error what one can do in place of signing in. Returns -1. */
+int login_lacks_keyring(struct error *error);

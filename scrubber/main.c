@@ -1,6 +1,7 @@
 /* stint: the command line. */
 #include "common/completion.h"
 #include "common/json.h"
+#include "common/path.h"
 #include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
@@ -61,13 +62,22 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
+static bool takes_action(const char *name)
+{
+    const struct command *command = find_command(name);
+    return command && command->actions;
+}
+
 static int unknown_command(const char *typed)
 {
     const char *near = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
         near = options_nearer(typed, near, commands[i].name);
+    AUTO_FREE char *program = path_search(typed, getenv("PATH"));
     if (text_in(typed, (const char *const[]){"note", "ask", "hook", NULL}))
         say("`stint %s` works only inside a sandbox, where it speaks for the agent", typed);
+    else if (program && (!near || text_distance(typed, near) > 1))
+        say("unknown command %.40s; to wrap that program, try `stint run -- %.40s`", typed, typed);
     else
         say("unknown command %.40s; try `stint %s`", typed, near ? near : "--help");
     return EXIT_USAGE;
@@ -138,10 +148,10 @@ int main(int argc, char **argv)
         return EXIT_OWN_FAILURE;
     json_setup();
     progress_allow();
-    if (argc == 3 && text_equal(argv[1], "help")) {
+    if ((argc == 3 || (argc == 4 && takes_action(argv[2]))) && text_equal(argv[1], "help")) {
         static char help[] = "--help";
-        argv[1] = argv[2];
-        argv[2] = help;
+        memmove(argv + 1, argv + 2, (size_t)(argc - 2) * sizeof(*argv));
+        argv[argc - 1] = help;
     }
     if (argc < 2 || text_in(argv[1], (const char *const[]){"--help", "-h", "help", NULL})) {
         print_help(argc < 2 ? stderr : stdout);

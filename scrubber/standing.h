@@ -12,9 +12,9 @@
         "socket", "PATH", "the broker's socket; by default $XDG_RUNTIME_DIR/stint/" STANDING_SOCKET          \
     }
 #define NOTHING_STANDS                                                                                       \
-    "no grant can be served. Without a sandbox's gateway, stint can only hand out the "                      \
-    "real "                                                                                                  \
-    "token, which no push rule binds; to accept that, add \"deliver: token\" to a grant"
+    "no grant can be served. Without a sandbox's gateway, stint can only hand out the real token, which no " \
+    "push rule binds; to accept that, add \"deliver: token\" to a grant. `stint init github` writes a "      \
+    "first one"
 
 struct standing_socket {
     int fd;

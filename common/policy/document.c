@@ -136,6 +136,12 @@ static void describe_failure(const yaml_parser_t *parser, const char *file, cons
         remedy = "indent with spaces, not tabs";
     } else if (parser->context && strstr(parser->context, "alias")) {
         remedy = "put a value that starts with * in quotes";
+    } else if (parser->context && strstr(parser->context, "quoted scalar")) {
+        line = parser->context_mark.line + 1;
+        remedy = "end the value that starts here with a straight quote, and double any backslash in \"...\"";
+    } else if (parser->context && strstr(parser->context, "simple key")) {
+        line = parser->context_mark.line + 1;
+        remedy = "write KEY: VALUE, with a blank after the colon";
     }
     error_set(error, "%s:%zu: not valid YAML (%s); %s", file, line, parser->problem ? parser->problem : "?",
               remedy);

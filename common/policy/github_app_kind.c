@@ -44,8 +44,25 @@ static int finish_settings(struct reader *reader, const struct node *node, json_
     return 0;
 }
 
+/* GitHub has no subgroups, so such an entry would match nothing. It is mostly the address of a page. */
+static bool has_deep_path(json_t *repos)
+{
+    JSON_EACH (entry, repos) {
+        struct repo pattern;
+        if (json_is_string(entry) && repo_pattern_parse(json_string_value(entry), &pattern) == 0 &&
+            strchr(pattern.path, '/') != strrchr(pattern.path, '/'))
+            return true;
+    }
+    return false;
+}
+
 static int finish_grant(struct reader *reader, const struct node *node, json_t *grant)
 {
+    static const char *const lists[] = {"repos", "also_read", NULL};
+    STRV_EACH (key, lists)
+        if (has_deep_path(json_object_get(grant, key)))
+            return schema_reject(reader, node, key,
+                                 "has more than OWNER/NAME; remove the rest, such as /tree/main");
     if (json_number_at(grant, "ttl") > TTL_MAX)
         return schema_reject(
             reader, node, "ttl",

@@ -1,5 +1,6 @@
 #include "common/policy/kind.h"
 
+#include "common/options.h"
 #include "common/policy/remote_kind.h"
 #include "common/text.h"
 
@@ -44,8 +45,23 @@ static json_t *to_permission(const char *text, UNUSED const struct reader *reade
     return text_made_of(text, TEXT_LOWER "_") && strlen(text) <= 64 ? json_string(text) : NULL;
 }
 
+static const struct type type_permission = {"a permission's name, such as contents or pull_requests",
+                                            .convert = to_permission};
+
+/* Only a name that nearly is a usual one is refused: it would load, and then grant nothing. */
+static json_t *read_permission(struct reader *reader, const struct node *node)
+{
+    static const char *const usual[] = {"actions",       "checks",   "contents",  "issues", "metadata",
+                                        "pull_requests", "statuses", "workflows", NULL};
+    const char *near = NULL;
+    STRV_EACH (name, usual)
+        near = node->text ? options_nearer(node->text, near, name) : NULL;
+    if (near && !text_equal(near, node->text))
+        return schema_fail(reader, node, NULL, "unknown permission; did you mean %s?", near);
+    return schema_read(reader, node, &type_permission);
+}
+
 const struct type type_permissions = {
-    .key = &(const struct type){"a permission's name, such as contents or pull_requests",
-                                .convert = to_permission},
+    .key = &(const struct type){.read = read_permission},
     .item = &(const struct type){"read, write or admin", .choices = levels},
 };

@@ -91,13 +91,22 @@ static int check_owner(const char *path, int fd, const struct type *type, struct
     return 0;
 }
 
+/* The usual file is absent. One that ends in .yml would go unread, and its limits with it. */
+static int check_spelling(const char *path, struct error *error)
+{
+    AUTO_FREE char *other = xasprintf("%.*s.yml", (int)(strlen(path) - strlen(".yaml")), path);
+    if (access(other, F_OK) == 0)
+        return fail(error, "%s would not be read; rename it to %s", other, path_name(path));
+    return 0;
+}
+
 static int add_file(json_t *policy, const char *path, const struct type *type, bool optional,
                     struct error *error)
 {
     struct stat st;
     /* A dangling link is a policy that cannot be read, not an absent one. */
     if (optional && lstat(path, &st) < 0 && (errno == ENOENT || errno == ENOTDIR))
-        return 0;
+        return check_spelling(path, error);
     AUTO_BUF struct buf content = BUF(POLICY_FILE_MAX);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || read_regular(fd, &content) < 0)

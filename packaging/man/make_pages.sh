@@ -15,7 +15,11 @@ source_of() {
         cat "$here/$1.scd"
     fi
     printf "\n# SEE ALSO\n\n"
-    [[ $1 == stint ]] || printf '*stint*(1). '
+    if [[ $1 == stint ]]; then
+        printf 'Each command has a page, such as *stint-run*(1) or *stint-init-github*(1). '
+    else
+        printf '*stint*(1). '
+    fi
     printf 'The manual is in %s/doc/stint.\n' "${share//_/\\_}"
 }
 

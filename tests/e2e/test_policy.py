@@ -24,7 +24,7 @@ LEAK = "dummy-4f9a"
         ("version: 1\nnetwork:\n  allow: [*.example.test]\n", ":3", "starts with * in quotes"),
         ("version: 1\n---\nversion: 1\n", ":3", "second document"),
         ("version: 1\nnetwork:\n\tallow: []\n", ":3", "spaces, not tabs"),
-        (f'version: 1\nowner: "{LEAK}\n', ":3", "quotes and brackets"),
+        (f'version: 1\nowner: "{LEAK}\n', ":2", "with a straight quote"),
         ("version: 1\nowner: " + "[" * 99, ":2", "nested too deeply"),
         ('version: 1\nowner: "a\\0b"\n', ":2", "holds a NUL"),
         (
