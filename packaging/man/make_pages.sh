@@ -24,5 +24,6 @@ source_of() {
 }
 
 for page in "$@"; do
-    source_of "$(basename "$page" .1)" | "$scdoc" >"$page"
+    name=$(basename "$page" .1)
+    source_of "$name" | "$scdoc" >"$page"
 done

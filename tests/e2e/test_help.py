@@ -127,7 +127,7 @@ def test_colour_is_for_terminals_and_no_color_turns_it_off(world):
 
 @pytest.fixture
 def slow_key(world, repo):
-    """The App's key comes from a command that says it has been waiting for two seconds, and then waits for a file."""
+    """The App's key comes from a command that takes two seconds or more: until this is called."""
     waiting, go = world.root / "waiting", world.root / "go"
     script = (
         f"#!/bin/sh\nsleep 2; touch {waiting}\nuntil [ -e {go} ]; do sleep 0.1; done\ncat {world.key_file}\n"

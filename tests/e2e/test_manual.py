@@ -48,7 +48,7 @@ def replaced(script, values):
 
 
 def test_every_page_with_commands_has_a_test():
-    pages = {page.name for page in PAGES if scripts(page)}
+    pages = {page.name for page in PAGES if scripts(page)} - {"fuzzing.md"}  # It needs clang.
     assert pages == {Path(name).name for name in [*AFTER_A_RUN, *RUN_BY]}
     assert all((Path(__file__).parent / test).exists() for test in RUN_BY.values())
 

@@ -11,7 +11,8 @@ SHARE = BIN.parent / "share"
 
 @functools.cache
 def output_of(*words: str) -> str:
-    return subprocess.run([BIN / "stint", *words], capture_output=True, text=True, check=True, env={}).stdout
+    env = {"LANG": "C.UTF-8"}
+    return subprocess.run([BIN / "stint", *words], capture_output=True, text=True, check=True, env=env).stdout
 
 
 def help_of(command: str) -> str:

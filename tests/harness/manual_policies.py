@@ -18,7 +18,12 @@ AWS = {
     "source": "profile:a",
 }
 ISSUERS = ["https://login.example.com", "https://token.actions.githubusercontent.com"]
-SERVICE = {"listen": "127.0.0.1:0", "domain": "sts.example.com", "behind_proxy": True, "issuers": ISSUERS}
+SERVICE: dict[str, Any] = {
+    "listen": "127.0.0.1:0",
+    "domain": "sts.example.com",
+    "behind_proxy": True,
+    "issuers": ISSUERS,
+}
 
 
 def _made_whole(block: str) -> Iterator[Any]:

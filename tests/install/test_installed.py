@@ -1,4 +1,4 @@
-"""Each way to install gives a stint that does the main job. scripts/package.sh made these, and removed their checkout."""
+"""Each way to install gives a stint that works. scripts/package.sh made these, and removed their checkout."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import world as world_module
+from harness.standing import Standing
 
 INSTALLED = Path(__file__).parents[2] / "installed"
 DEB = INSTALLED / "stint.deb"
@@ -17,7 +17,8 @@ DECOY = "dummy-ambient-token"
 @pytest.fixture
 def use(monkeypatch, world):
     def choose(name):
-        monkeypatch.setattr(world_module, "BIN", PREFIXES[name] / "bin")
+        for module in ("manual", "service", "standing", "world"):
+            monkeypatch.setattr(f"harness.{module}.BIN", PREFIXES[name] / "bin")
         world.env["PATH"] = f"{PREFIXES[name]}/bin:/usr/bin:/bin"
 
     return choose
@@ -36,6 +37,25 @@ def test_the_main_job(world, forge, use, way):
     assert "remote rejected" in world.run("git", "push", "origin", "HEAD:main").stderr
     assert forge.tokens and all(token.revoked for token in forge.tokens)
     assert "in one chain" in world.stint("log", "verify", check=True).stdout
+
+
+def test_the_packages_helper_serves_plain_git(world, forge, use):
+    use("deb")
+    world.use_forge(forge)
+    repo = forge.add_repo("acme/api")
+    with Standing(world, forge) as standing:
+        world.stint("init", "git", check=True)
+        broker = standing.start()
+        standing.git("clone", "-q", repo.url, ".", check=True)
+        assert "issued 1 token, revoked 1" in standing.stop(broker).stderr
+
+
+def test_the_packages_service_lends_a_token(forge, service, use):
+    use("deb")
+    forge.add_repo("acme/api")
+    service.start()
+    assert service.process.args[0] == str(PREFIXES["deb"] / "bin/stint")
+    assert service.exchange(service.issuer.token()).status == 200 and len(forge.tokens) == 1
 
 
 @pytest.mark.parametrize("way", PREFIXES)
