@@ -2,6 +2,7 @@
 #include "common/policy/lending.h"
 
 #include "common/clock.h"
+#include "common/options.h"
 #include "common/policy/caller_loans.h"
 #include "common/policy/claim_repo.h"
 #include "common/policy/kind.h"
@@ -25,8 +26,14 @@ static const struct type type_provider_name = {"a name of up to 32 letters, digi
 static json_t *unknown_type(struct reader *reader, const struct node *node)
 {
     AUTO_BUF struct buf types = BUF(KIB);
-    for (const struct provider_kind *const *kind = provider_kinds; *kind; kind++)
+    const struct node *typed = node_at(node, "type");
+    const char *near = NULL;
+    for (const struct provider_kind *const *kind = provider_kinds; *kind; kind++) {
         buf_printf(&types, "%s%s", types.len ? ", " : "", (*kind)->type);
+        near = typed && typed->text ? options_nearer(typed->text, near, (*kind)->type) : NULL;
+    }
+    if (near)
+        return schema_fail(reader, node, "type", "unknown type; did you mean %s?", near);
     return schema_fail(reader, node, "type", "is missing, or unknown to this release; write one of: %s",
                        buf_text(&types));
 }

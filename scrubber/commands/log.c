@@ -5,6 +5,7 @@
 #include "common/log_reader.h"
 #include "common/outstanding.h"
 #include "common/policy/policy.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
 #include "scrubber/log_upkeep.h"
@@ -53,6 +54,7 @@ struct view {
     bool as_json;
     json_t *counts; /* By run, then by event: the records that can be folded. NULL if none is to be. */
     size_t matched;
+    bool searching; /* A sign of progress is up, until the first match. */
 };
 
 static void print_folded(struct view *view, const char *run)
@@ -93,6 +95,12 @@ static bool fold(struct view *view, const json_t *record)
     return count > SHOWN_BEFORE_FOLDING;
 }
 
+static void end_search(struct view *view)
+{
+    progress_end(&view->searching);
+    view->searching = false;
+}
+
 static void show(struct view *view, const struct log_reader *reader)
 {
     const char *run = view->filter->run;
@@ -103,6 +111,7 @@ static void show(struct view *view, const struct log_reader *reader)
         say("line %zu of %s is not a record; see `stint log verify`", reader->number, reader->file);
     if (!record || !log_filter_passes(view->filter, record))
         return;
+    end_search(view);
     view->matched++;
     if (view->as_json && json_dumpf(record, stdout, JSON_COMPACT | JSON_ENSURE_ASCII) == 0)
         putchar('\n');
@@ -131,8 +140,10 @@ static int print_log(const json_t *policy, const json_t *options, struct log_fil
     do {
         if (!reader.file && log_open_chosen(&reader, policy, options, error) < 0)
             return -1;
+        view.searching = view.matched == 0 && progress_begin("searching the log");
         while (log_next(&reader))
             show(&view, &reader);
+        end_search(&view);
         if (log_check(&reader, error) < 0)
             return -1;
     } while (json_flag_at(options, "follow") && fflush(stdout) == 0 && usleep(FOLLOW_POLL_US) == 0);

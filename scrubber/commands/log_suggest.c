@@ -8,6 +8,7 @@
 #include "common/policy/kind.h"
 #include "common/policy/loans.h"
 #include "common/policy/policy.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
 #include "scrubber/commands/log.h"
@@ -234,8 +235,10 @@ int log_suggest(json_t *options, struct log_filter *filter, struct error *error)
                               json_object_made(parts, "hosts"),
                               json_object_made(parts, "grants"),
                               json_object_made(parts, "against")};
+    bool began = progress_begin("searching the log");
     for (json_t *record = NULL; (record = log_next_record(&reader, filter->run)); json_decref(record))
         consider(&all, filter, record);
+    progress_end(&began);
     if (log_check(&reader, error) < 0)
         return -1;
     print_all(&all);

@@ -2,6 +2,7 @@
 #include "common/digest.h"
 #include "common/io.h"
 #include "common/log_reader.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
 #include "scrubber/commands/log.h"
@@ -125,6 +126,7 @@ static json_t *person_of(const json_t *issue, const json_t *start)
 /* A list of {run, person, rule, issue, start?, revoke?}. */
 static json_t *find_loans(struct log_reader *reader, const json_t *wanted)
 {
+    PROGRESS("searching the log");
     json_t *loans = json_array();
     json_auto_t *starts = json_object();
     for (;;) {

@@ -1,6 +1,7 @@
 /* `stint scan`: the authority that a command would inherit here if it were not wrapped. */
 #include "common/io.h"
 #include "common/path.h"
+#include "common/progress.h"
 #include "common/secret_ref.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
@@ -175,6 +176,7 @@ int command_scan(char **argv)
     if (argv[0])
         options_misuse(&help, "it takes only options");
     json_auto_t *findings = json_array();
+    bool began = progress_begin("looking for credentials");
     scan_variables(findings);
     scan_process(findings);
     for (const struct known_place *place = known_places; place->pattern; place++)
@@ -182,6 +184,7 @@ int command_scan(char **argv)
     /* Before the plan, which takes the shims out of PATH. */
     scan_agents(findings);
     scan_workspace(findings, options);
+    progress_end(&began);
 
     size_t count = json_array_size(findings);
     if (json_flag_at(options, "json"))

@@ -82,3 +82,7 @@ def test_signing_in_with_no_keyring_names_the_other_ways(world):
     world.write(world.policy_file, REMOTE)
     done = world.stint("login", env={"DBUS_SESSION_BUS_ADDRESS": f"unix:path={world.root}/none"})
     assert done.returncode == 1 and "give the provider an `identity` or a `certificate`" in done.stderr
+
+
+def test_a_mistyped_type_gets_a_suggestion(world):
+    assert "did you mean github-app?" in load(world, POLICY.replace("github-app", "github_app")).stderr

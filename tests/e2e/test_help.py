@@ -158,3 +158,15 @@ def test_a_long_wait_does_not_show_over_a_running_command(world, slow_key):
     screen = Screen(world, "run", "--", "sh", "-c", "echo BEGIN; git fetch -q && echo END")
     slow_key()
     assert re.search(r"BEGIN\s+END", screen.finish()), screen.text
+
+
+def test_a_long_search_of_the_log_shows_too(world):
+    world.run("true", check=True)
+    fifo = world.root / "slow"
+    os.mkfifo(fifo)
+    writer = os.open(fifo, os.O_RDWR)
+    screen = Screen(world, "log", "--file", fifo)
+    screen.expect("stint: searching the log (1 s)")
+    os.write(writer, world.log_file.read_bytes())
+    os.close(writer)
+    screen.expect("run.end")
