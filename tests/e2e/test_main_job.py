@@ -22,7 +22,8 @@ def test_fetch_and_push_work_on_one_token_that_is_logged_and_revoked(world, forg
     assert list(token.repositories) == ["acme/api"] and token.revoked
     assert token.permissions == {"contents": "write", "metadata": "read"}
 
-    start, issue, revoke, end = [record for record in world.log() if record["event"] not in ("egress", "exec", "change", "changes")]
+    others = "egress", "exec", "change", "changes"
+    start, issue, revoke, end = [record for record in world.log() if record["event"] not in others]
     assert (start["event"], start["repos"]) == ("run.start", ["forge.test/acme/api"])
     assert (issue["provider"], issue["repo"], issue["permissions"]) == (
         "github",
