@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -164,9 +165,9 @@ static int make_entry(int folder, const char *name, mode_t type, mode_t mode)
     return -1;
 }
 
-static int open_parent(int root, const char *target, bool may_make)
+static int open_folder(int root, const char *folder, bool may_make)
 {
-    AUTO_FREE char *path = path_parent(target);
+    AUTO_FREE char *path = xstrdup(folder);
     AUTO_CLOSE int at = open_no_links(root, path[1] ? path + 1 : ".", O_PATH | O_DIRECTORY, 0);
     if (at >= 0 || !may_make)
         return take_fd(&at);
@@ -180,6 +181,29 @@ static int open_parent(int root, const char *target, bool may_make)
             at = open_no_links(parent, part, O_PATH | O_DIRECTORY, 0);
     }
     return take_fd(&at);
+}
+
+/* Neighbours in the list mostly share their folder, and nothing is mounted on it between them. */
+struct parent {
+    char *path;
+    int fd;
+};
+
+static void parent_clear(struct parent *parent)
+{
+    free(TAKE(parent->path));
+    close_fd(&parent->fd);
+}
+
+static int parent_of(int root, const char *target, bool may_make, struct parent *parent)
+{
+    AUTO_FREE char *path = path_parent(target);
+    if (parent->fd >= 0 && text_equal(parent->path, path))
+        return parent->fd;
+    parent_clear(parent);
+    parent->fd = open_folder(root, path, may_make);
+    parent->path = TAKE(path);
+    return parent->fd;
 }
 
 static int make_link(int folder, const char *name, const char *text)
@@ -215,11 +239,11 @@ static int pin_all(int tree, const struct mount *mount, int folder, const char *
 }
 
 /* `cover` is the entry that the target lies in, or NULL for the root. */
-static int place(int root, struct mount *mount, const struct mount *cover)
+static int place(int root, struct mount *mount, const struct mount *cover, struct parent *parent)
 {
     bool scratch = !cover || (cover->flags & MOUNT_SCRATCH);
     const char *name = path_name(mount->target);
-    AUTO_CLOSE int folder = open_parent(root, mount->target, scratch);
+    int folder = parent_of(root, mount->target, scratch, parent);
     if (folder < 0)
         return -1;
     if (mount->kind == MOUNT_FOLDER)
@@ -235,8 +259,10 @@ static int place(int root, struct mount *mount, const struct mount *cover)
     if (r == 0 && scratch)
         r = make_entry(folder, name, S_ISDIR(st.st_mode) ? S_IFDIR : S_IFREG,
                        S_ISDIR(st.st_mode) ? 0755 : 0600);
+    /* In the sandbox's own root, nobody else can have put a link in the new entry's place. */
     if (r == 0)
-        r = attach(tree, folder, name);
+        r = cover ? attach(tree, folder, name)
+                  : (int)syscall(SYS_move_mount, tree, "", folder, name, MOVE_MOUNT_F_EMPTY_PATH);
     if (r == 0 && mount->pins)
         r = pin_all(tree, mount, folder, name);
     int saved = errno;
@@ -260,9 +286,10 @@ static const struct mount *cover_of(const struct mounts *mounts, size_t index)
 
 static int place_all(int root, struct mounts *mounts, bool aliases, struct error *error)
 {
+    CLEANUP(parent_clear) struct parent parent = {.fd = -1};
     for (size_t i = 0; i < mounts->count; i++) {
         struct mount *mount = mounts->items[i];
-        if ((mount->kind == MOUNT_ALIAS) != aliases || place(root, mount, cover_of(mounts, i)) == 0)
+        if ((mount->kind == MOUNT_ALIAS) != aliases || place(root, mount, cover_of(mounts, i), &parent) == 0)
             continue;
         bool absent = errno == ENOENT || errno == ENOTDIR || errno == ELOOP || mount->kind == MOUNT_KERNEL;
         if (!absent || !(mount->flags & MOUNT_OPTIONAL))
