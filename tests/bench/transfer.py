@@ -1,22 +1,25 @@
 """A large push and clone through the gateway's rules, beside direct ones. STINT_BENCH_MIB sets the size."""
 
+import contextlib
 import os
 import re
 import shutil
 import statistics
 import subprocess
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from bench.measure import verdict
 from harness import World
 from harness.processes import descendants_named
-from standins.forge import Forge, Repo
+from standins.forge import Forge, Repo, git_http
 
 SIZE_MIB = int(os.environ.get("STINT_BENCH_MIB", "1024"))
 ROUNDS = int(os.environ.get("STINT_BENCH_ROUNDS", "3"))
 FILE_MIB = 4
 GATEWAY_BAR_MB = 32
+READY = "clone, pack ready"
 
 
 def fill(world: World, source: Path) -> None:
@@ -36,11 +39,23 @@ def fill(world: World, source: Path) -> None:
     world.finish(importer).check_returncode()
 
 
-def forget(repo: Repo, clone: Path) -> None:
+def forget(repo: Repo) -> None:
     repo.git("update-ref", "-d", "refs/heads/large")
     for file in (repo.path / "objects" / "pack").iterdir():
         file.unlink()
-    shutil.rmtree(clone)
+
+
+@contextlib.contextmanager
+def ready_pack(world: World, repo: Repo) -> Iterator[None]:
+    """The forge sends a pack that it has made already: a real one does not pack on its client's cores."""
+    pack = world.root / "ready.pack"
+    if not pack.exists():
+        world.outside("sh", "-c", f"git -C {repo.path} pack-objects -q --all --stdout >{pack}", check=True)
+    git_http.SETTINGS.append(f"uploadpack.packObjectsHook=cat >/dev/null; cat {pack}; :")
+    try:
+        yield
+    finally:
+        git_http.SETTINGS.pop()
 
 
 def peak_mb(pid: int) -> float:
@@ -60,9 +75,9 @@ def run(world: World, forge: Forge) -> None:
     scratch = world.root / "scratch"
     fill(world, scratch / "source")
     token = forge.mint(forge.installation("acme"), [repo], {"contents": "write"}).value
-    scripts = {"push": f"git -C {scratch}/source push -q $URL large",
-               "clone": f"git clone -q --bare $URL {scratch}/c"}
-    peaks, costs = [], []
+    clone = f"git clone -q --bare $URL {scratch}/c"
+    scripts = {"push": f"git -C {scratch}/source push -q $URL large", "clone": clone, READY: clone}
+peaks, costs = [], []
 
     def direct(script: str) -> None:
         url = repo.url.replace("://", f"://x-access-token:{token}@")
@@ -80,14 +95,16 @@ def run(world: World, forge: Forge) -> None:
     for number in range(ROUNDS):
         for way in (direct, wrapped) if number % 2 else (wrapped, direct):
             for name, script in scripts.items():
-                os.sync()
-                start = time.perf_counter()
-                way(script)
-                times.setdefault((name, way.__name__), []).append(time.perf_counter() - start)
-            forget(repo, scratch / "c")
+                with ready_pack(world, repo) if name == READY else contextlib.nullcontext():
+                    os.sync()
+                    start = time.perf_counter()
+                    way(script)
+                    times.setdefault((name, way.__name__), []).append(time.perf_counter() - start)
+                shutil.rmtree(scratch / "c", ignore_errors=True)
+            forget(repo)
 
-    for (name, how), values in sorted(times.items()):
-        print(f"  {f'{name} of {SIZE_MIB} MiB, {how}':<32} {statistics.median(values):7.2f} s   "
+for (name, how), values in sorted(times.items()):
+        print(f"  {f'{SIZE_MIB} MiB {name}, {how}':<38} {statistics.median(values):7.2f} s   "
               f"({min(values):.2f} to {max(values):.2f}; {ROUNDS} rounds)")
     for name in scripts:
         ratio = statistics.median(times[name, "wrapped"]) / statistics.median(times[name, "direct"])
