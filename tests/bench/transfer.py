@@ -77,7 +77,7 @@ def run(world: World, forge: Forge) -> None:
     token = forge.mint(forge.installation("acme"), [repo], {"contents": "write"}).value
     clone = f"git clone -q --bare $URL {scratch}/c"
     scripts = {"push": f"git -C {scratch}/source push -q $URL large", "clone": clone, READY: clone}
-peaks, costs = [], []
+    peaks, costs = [], []
 
     def direct(script: str) -> None:
         url = repo.url.replace("://", f"://x-access-token:{token}@")
@@ -103,7 +103,7 @@ peaks, costs = [], []
                 shutil.rmtree(scratch / "c", ignore_errors=True)
             forget(repo)
 
-for (name, how), values in sorted(times.items()):
+    for (name, how), values in sorted(times.items()):
         print(f"  {f'{SIZE_MIB} MiB {name}, {how}':<38} {statistics.median(values):7.2f} s   "
               f"({min(values):.2f} to {max(values):.2f}; {ROUNDS} rounds)")
     for name in scripts:
