@@ -4,9 +4,9 @@
  * that it demands stop only a server in the sandbox from being tricked into fetching a credential for a
  * visitor.
  */
+#include "common/http_get.h"
 #include "common/init.h"
 #include "common/io.h"
-#include "common/request.h"
 #include "common/text.h"
 #include "helper/client.h"
 #include "helper/credential.h"
@@ -58,9 +58,9 @@ static void relay(struct response *response, const struct question *question)
         refuse(response, error.text);
 }
 
-static bool has_header(const struct request *request, const char *name, const char *expected)
+static bool has_header(const struct http_get *request, const char *name, const char *expected)
 {
-    AUTO_FREE char *value = request_header(request, name);
+    AUTO_FREE char *value = http_get_header(request, name);
     if (!value || !expected || strlen(value) != strlen(expected))
         return false;
     int difference = 0;
@@ -69,7 +69,7 @@ static bool has_header(const struct request *request, const char *name, const ch
     return difference == 0;
 }
 
-static void answer_aws(const struct request *request, struct response *response)
+static void answer_aws(const struct http_get *request, struct response *response)
 {
     if (has_header(request, "Authorization", getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN")))
         relay(response, &(struct question){.operation = "aws.container"});
@@ -77,12 +77,12 @@ static void answer_aws(const struct request *request, struct response *response)
         refuse(response, "send AWS_CONTAINER_AUTHORIZATION_TOKEN as the header Authorization");
 }
 
-static void answer_azure(const struct request *request, struct response *response)
+static void answer_azure(const struct http_get *request, struct response *response)
 {
-    AUTO_FREE char *resource = request_parameter(request, "resource");
-    AUTO_FREE char *client_id = request_parameter(request, "client_id");
-    AUTO_FREE char *object_id = request_parameter(request, "object_id");
-    AUTO_FREE char *resource_id = request_parameter(request, "mi_res_id");
+    AUTO_FREE char *resource = http_get_parameter(request, "resource");
+    AUTO_FREE char *client_id = http_get_parameter(request, "client_id");
+    AUTO_FREE char *object_id = http_get_parameter(request, "object_id");
+    AUTO_FREE char *resource_id = http_get_parameter(request, "mi_res_id");
     if (!has_header(request, "X-IDENTITY-HEADER", getenv("IDENTITY_HEADER")))
         refuse(response, "send IDENTITY_HEADER as the header X-IDENTITY-HEADER");
     else if (object_id || resource_id)
@@ -128,10 +128,10 @@ static void answer_metadata(const char *path, struct response *response)
         answer_text(response, OK, "googleapis.com");
 }
 
-static void answer_google(const struct request *request, struct response *response)
+static void answer_google(const struct http_get *request, struct response *response)
 {
     const char *path = text_after(request->path, METADATA_ROOT);
-    AUTO_FREE char *forwarded = request_header(request, "X-Forwarded-For");
+    AUTO_FREE char *forwarded = http_get_header(request, "X-Forwarded-For");
     /* Clients ask for these to see whether there is a server at all. */
     if (text_in(request->path, (const char *const[]){"/", METADATA_ROOT "instance", NULL}))
         answer_text(response, OK, "");
@@ -143,10 +143,10 @@ static void answer_google(const struct request *request, struct response *respon
 
 static void serve_connection(int fd)
 {
-    struct request request = {.head = BUF(REQUEST_HEAD_MAX)};
+    struct http_get request = {.head = BUF(HTTP_GET_HEAD_MAX)};
     struct response response = {.status = NOT_FOUND, .body = BUF(WIRE_MESSAGE_MAX)};
     alarm(REQUEST_TIMEOUT_S);
-    int r = request_read(fd, &request);
+    int r = http_get_read(fd, &request);
     alarm(0);
     if (r < 0)
         answer_text(&response, "400 Bad Request", "stint: send a GET with a head of up to 16 KiB\n");

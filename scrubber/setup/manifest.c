@@ -99,10 +99,10 @@ static bool is_secret(const char *given, const char *secret)
     return given && text_equal(digest_of(given, strlen(given)).hex, digest_of(secret, strlen(secret)).hex);
 }
 
-static char *code_in(const struct manifest_flow *flow, const struct request *request)
+static char *code_in(const struct manifest_flow *flow, const struct http_get *request)
 {
-    AUTO_FREE char *state = request_parameter(request, "state");
-    AUTO_FREE char *code = request_parameter(request, "code");
+    AUTO_FREE char *state = http_get_parameter(request, "state");
+    AUTO_FREE char *code = http_get_parameter(request, "code");
     if (is_secret(state, flow->state) && code && text_made_of(code, TEXT_ALNUM "-_") &&
         strlen(code) <= CODE_MAX)
         return TAKE(code);
@@ -149,10 +149,10 @@ static bool is_own_connection(const struct manifest_flow *flow, int fd)
 
 static char *serve(struct manifest_flow *flow, struct visitor *visitor)
 {
-    const struct request *request = &visitor->request;
+    const struct http_get *request = &visitor->request;
     char *code = NULL;
     errno = 0;
-    if (request_read(visitor->fd, &visitor->request) < 0) {
+    if (http_get_read(visitor->fd, &visitor->request) < 0) {
         if (errno != EAGAIN)
             close_fd(&visitor->fd);
     } else if (!is_own_connection(flow, visitor->fd)) {
@@ -183,7 +183,7 @@ static void admit(struct manifest_flow *flow)
     close_fd(&visitor->fd);
     buf_clear(&visitor->request.head);
     *visitor = (struct visitor){.fd = accept4(flow->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC),
-                                .request.head = BUF(REQUEST_HEAD_MAX)};
+                                .request.head = BUF(HTTP_GET_HEAD_MAX)};
 }
 
 static char *read_pasted(struct manifest_flow *flow)
@@ -194,7 +194,7 @@ static char *read_pasted(struct manifest_flow *flow)
         if (!line)
             return NULL;
         const char *query = strchr(line, '?');
-        char *code = line[0] ? code_in(flow, &(struct request){.query = query ? query + 1 : ""}) : NULL;
+        char *code = line[0] ? code_in(flow, &(struct http_get){.query = query ? query + 1 : ""}) : NULL;
         if (code)
             return code;
     }

@@ -6,14 +6,14 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/http_get.h"
 #include "common/json.h"
-#include "common/request.h"
 
 #define MANIFEST_VISITORS 8
 
 struct visitor {
     int fd;
-    struct request request;
+    struct http_get request;
 };
 
 struct manifest_flow {

@@ -1,17 +1,9 @@
-# common/request.c has a request_parameter too, and only here are both in one program.
-fuzz_http = static_library(
-  'fuzz_http',
-  'http.c',
-  '../../broker/service/parameters.c',
-  c_args: '-Drequest_parameter=service_request_parameter',
-  dependencies: gateway_deps,
-)
-
 fuzz_deps = [providers, gateway_deps, octo_deps]
 fuzz_lib = static_library(
   'fuzz',
   'forge.c',
   'git.c',
+  'http.c',
   'identity.c',
   'messages.c',
   'mutate.c',
@@ -27,11 +19,12 @@ fuzz_lib = static_library(
   '../../broker/service/oidc/jwk.c',
   '../../broker/service/oidc/token.c',
   '../../broker/service/octo/trust.c',
+  '../../broker/service/parameters.c',
   octo_pattern_sources,
   dependencies: fuzz_deps,
 )
 fuzz = declare_dependency(
-  link_with: [fuzz_lib, fuzz_http, scrubber_lib],
+  link_with: [fuzz_lib, scrubber_lib],
   link_args: '-Wl,--wrap=http_send,--wrap=pause_unless_stopped,--wrap=nanosleep',
   dependencies: fuzz_deps,
 )

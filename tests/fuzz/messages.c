@@ -1,8 +1,8 @@
 /* What the broker and the helpers read, and DNS. */
 #include "broker/gateway/dns.h"
 #include "broker/link.h"
+#include "common/http_get.h"
 #include "common/io.h"
-#include "common/request.h"
 #include "common/wire.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -74,12 +74,12 @@ bool fuzz_channel(const struct piece *in, UNUSED size_t count)
 bool fuzz_loopback(const struct piece *in, UNUSED size_t count)
 {
     AUTO_CLOSE int fd = memory_file("request", in->bytes, in->len);
-    struct request request = {.head = BUF(REQUEST_HEAD_MAX)};
-    bool accepted = request_read(fd, &request) == 0;
+    struct http_get request = {.head = BUF(HTTP_GET_HEAD_MAX)};
+    bool accepted = http_get_read(fd, &request) == 0;
     if (accepted) {
-        AUTO_FREE char *header = request_header(&request, "Authorization");
+        AUTO_FREE char *header = http_get_header(&request, "Authorization");
         REQUIRE(!header || !strpbrk(header, "\r\n"));
-        free(request_parameter(&request, "resource"));
+        free(http_get_parameter(&request, "resource"));
     }
     buf_clear(&request.head);
     return accepted;

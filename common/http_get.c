@@ -1,4 +1,4 @@
-#include "common/request.h"
+#include "common/http_get.h"
 
 #include "common/io.h"
 #include "common/text.h"
@@ -21,7 +21,7 @@ static char *percent_decoded(char *text)
     return text;
 }
 
-int request_read(int fd, struct request *request)
+int http_get_read(int fd, struct http_get *request)
 {
     char *end = NULL;
     while (!(end = strstr(buf_text(&request->head), "\r\n\r\n")))
@@ -41,7 +41,7 @@ int request_read(int fd, struct request *request)
     return 0;
 }
 
-char *request_header(const struct request *request, const char *name)
+char *http_get_header(const struct http_get *request, const char *name)
 {
     AUTO_FREE char *start = xasprintf("\n%s:", name);
     const char *value = strcasestr(request->headers, start);
@@ -52,7 +52,7 @@ char *request_header(const struct request *request, const char *name)
     return xstrndup(value, strcspn(value, "\r\n"));
 }
 
-char *request_parameter(const struct request *request, const char *name)
+char *http_get_parameter(const struct http_get *request, const char *name)
 {
     AUTO_FREE char *query = xstrdup(request->query);
     for (char *rest = query, *value = NULL; (value = strsep(&rest, "&"));)

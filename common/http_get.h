@@ -3,15 +3,15 @@
 
 #include "common/buf.h"
 
-#define REQUEST_HEAD_MAX (16 * KIB)
+#define HTTP_GET_HEAD_MAX (16 * KIB)
 
-struct request {
+struct http_get {
     struct buf head;
     const char *path, *query, *headers; /* These point into `head`. */
 };
 
 /* -1 unless a whole GET arrives. After EAGAIN it can be called again. */
-int request_read(int fd, struct request *request);
+int http_get_read(int fd, struct http_get *request);
 /* These give a string to be freed, or NULL. */
-char *request_header(const struct request *request, const char *name);
-char *request_parameter(const struct request *request, const char *name);
+char *http_get_header(const struct http_get *request, const char *name);
+char *http_get_parameter(const struct http_get *request, const char *name);
