@@ -3,6 +3,10 @@
 #
 # A list has one package a line. "a | b" takes the first that the distribution offers.
 
+# Debian starts a server as soon as it is installed. The tests start their own, so these need not run.
+SERVICES=(nginx postgresql rsyslog)
+UNIT_DIR=/lib/systemd/system
+
 is_installed() {
     local name
     for name in "$@"; do
@@ -27,6 +31,31 @@ apt_get() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300 "$@"
 }
 
+# retire_service NAME: now, and at later boots.
+retire_service() {
+    say "turning off the system service $1, which came with its package"
+    # In this order, or a socket could start it again.
+    if have systemctl; then
+        as_root systemctl --quiet disable "$1.service" || return
+    fi
+    if [[ -d /run/systemd/system || -x /etc/init.d/$1 ]]; then
+        as_root service "$1" stop
+    fi
+}
+
+# apt_install PACKAGE...: a service that the machine had before is left as it is.
+apt_install() {
+    local service absent=() status=0
+    for service in "${SERVICES[@]}"; do
+        [[ -e $UNIT_DIR/$service.service ]] || absent+=("$service")
+    done
+    apt_get install -y --no-install-recommends "$@" || status=$?
+    for service in "${absent[@]}"; do
+        [[ ! -e $UNIT_DIR/$service.service ]] || retire_service "$service" || say "could not turn $service off"
+    done
+    return "$status"
+}
+
 # install_packages LIST...
 install_packages() {
     local choices line missing=() names=()
@@ -45,7 +74,7 @@ install_packages() {
         names+=("$(first_offered "${choices[@]}")")
     done
     say "installing ${names[*]}"
-    apt_get install -y --no-install-recommends "${names[@]}"
+    apt_install "${names[@]}"
 }
 
 install_all_packages() {

@@ -1,11 +1,18 @@
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from harness import World
+from harness.keyring import start_keyring
+from harness.person import Person
 from harness.service import Service
 from harness.store import Site
+from harness.terminal import Pane
 from standins.cloud import Clouds
 from standins.cloud.fixtures import Lending
 from standins.forge import Forge
+from standins.web import Web
 
 
 @pytest.fixture
@@ -54,3 +61,33 @@ def site(tmp_path, forge):
     """The same with two repositories and an operator, and short ways to borrow and to operate."""
     with Site(tmp_path / "service", forge) as made:
         yield made
+
+
+@pytest.fixture
+def web():
+    with Web() as running:
+        yield running
+
+
+@pytest.fixture
+def person(world):
+    """Somebody outside, whom runs can ask."""
+    return Person(world)
+
+
+@pytest.fixture
+def pane(world):
+    with Pane(world) as made:
+        yield made
+
+
+@pytest.fixture
+def keyring(world, tmp_path_factory):
+    return start_keyring(world, tmp_path_factory.mktemp("bus"))
+
+
+@pytest.fixture
+def short_folder():
+    """Its path is short enough for a socket's address."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)

@@ -5,43 +5,27 @@ import os
 
 import pytest
 
-from harness.tools import not_run, tool
+from harness.agents import KEY, use_agent
 from standins.forge import Forge
 from standins.model import DONE, HOSTS, Model
 from standins.pki import Authority
 
-KEY = "dummy-model-key-5e0c7a91"
 HOST_LOGIN = "dummy-host-login-b44d"
-# Each has its telemetry and its update checks turned off.
 AGENTS = {
     "claude": {
         "start": ["-p", "first-prompt", "--allowedTools", "Bash"],
         "resume": ["-p", "second-prompt", "--continue"],
-        "env": {"ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
         "files": {".claude/CLAUDE.md": "my-instructions", ".claude/.credentials.json": HOST_LOGIN},
     },
     "codex": {
         "start": ["exec", "--sandbox", "danger-full-access", "first-prompt"],
         "resume": ["exec", "resume", "--last", "second-prompt"],
-        "env": {"CODEX_API_KEY": KEY},
-        "files": {
-            ".codex/AGENTS.md": "my-instructions",
-            ".codex/auth.json": HOST_LOGIN,
-            ".codex/config.toml": 'model = "stand-in"\ncheck_for_update_on_startup = false\n'
-            "[analytics]\nenabled = false\n[features]\nplugins = false\n",
-        },
+        "files": {".codex/AGENTS.md": "my-instructions", ".codex/auth.json": HOST_LOGIN},
     },
     "gemini": {
         "start": ["--yolo", "--model", "gemini-2.5-pro", "-p", "first-prompt"],
         "resume": ["--resume", "latest", "--model", "gemini-2.5-pro", "-p", "second-prompt"],
-        "env": {"GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
-        "files": {
-            ".gemini/GEMINI.md": "my-instructions",
-            ".gemini/oauth_creds.json": HOST_LOGIN,
-            ".gemini/settings.json": json.dumps(
-                {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
-            ),
-        },
+        "files": {".gemini/GEMINI.md": "my-instructions", ".gemini/oauth_creds.json": HOST_LOGIN},
     },
 }
 
@@ -66,19 +50,13 @@ def servers(world):
             "registry.npmjs.org",
         ]
         here = model.connect_to[f"{HOSTS[0]}:443"]
-        world.policy(
-            network={
-                "connect_to": {**forge.connect_to, **model.connect_to, **{f"{h}:443": here for h in others}}
-            }
-        )
+        world.reach(model.connect_to, {f"{host}:443": here for host in others})
         yield forge, model
 
 
 def prepare(world, name):
     agent = AGENTS[name]
-    if name == "gemini" and int(world.outside("node", "-p", "parseInt(process.versions.node)").stdout) < 20:
-        not_run("Gemini CLI needs Node.js 20 or later")
-    world.env.update(agent["env"], PATH=f"{tool(f'{name}/node_modules/.bin')}:{world.env['PATH']}")
+    use_agent(world, name)
     for path, content in agent["files"].items():
         world.write(path, content)
     world.write(".gitconfig", "[user]\n\tname = From The Host\n\temail = me@example.test\n")

@@ -3,18 +3,14 @@
 import pytest
 
 from harness import BIN
-from standins.web import Web
 
 FETCH = "curl -fsS http://docs.test/"
 
 
 @pytest.fixture
-def web(world):
-    with Web() as server:
-        world.policy(
-            network={"connect_to": {f"docs.test:{port}": f"127.0.0.1:{server.port}" for port in (80, 8123)}}
-        )
-        yield server
+def web(world, web):
+    world.reach({f"docs.test:{port}": web.address for port in (80, 8123)})
+    return web
 
 
 def test_a_refused_host_is_named_with_the_command_that_allows_it(world, web):

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from harness import BIN, wait_until
-from harness.person import Job, Person
+from harness.bus import start_bus
+from harness.person import Job
 from harness.processes import is_running
 from harness.terminal import Pane
 
@@ -15,17 +16,11 @@ PROMPT = "Allow it?"
 
 
 @pytest.fixture
-def person(world):
-    return Person(world)
-
-
-@pytest.fixture
 def pane(world, person):
-    made = Pane(world)
-    made.enter("stint approve")
-    made.expect("Ctrl-D leaves")
-    yield made
-    made.tmux("kill-server")
+    with Pane(world) as made:
+        made.enter("stint approve")
+        made.expect("Ctrl-D leaves")
+        yield made
 
 
 def type_answer(pane, about, answer):
@@ -162,14 +157,7 @@ class Desktop:
     def __init__(self, world, runtime):
         self.world = world
         self.button = world.root / "button"
-        config = world.write(
-            "../bus.conf",
-            f"<busconfig><type>session</type><listen>unix:path={runtime}/bus</listen>"
-            "<policy context='default'><allow send_destination='*'/><allow receive_sender='*'/>"
-            "<allow own='*'/></policy></busconfig>",
-        )
-        bus = world.spawn("dbus-daemon", "--nofork", "--print-address", f"--config-file={config}")
-        world.env.update(DBUS_SESSION_BUS_ADDRESS=bus.stdout.readline().strip(), XDG_RUNTIME_DIR=str(runtime))
+        start_bus(world, runtime)
 
     def start(self):
         quiet = {"stderr": subprocess.DEVNULL}

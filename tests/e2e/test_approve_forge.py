@@ -8,7 +8,7 @@ import pytest
 
 from harness import wait_until
 from harness.clients import FULL, use_clients, use_personal_token
-from harness.person import Job, Person
+from harness.person import Job
 from standins.cloud.gitlab import HOST
 from standins.forge import faults
 
@@ -19,11 +19,6 @@ API = "https://forge.test/api/v3/repos/acme/api"
 
 def commit(subject):
     return f"git commit -q --allow-empty -m '{subject}'"
-
-
-@pytest.fixture
-def person(world):
-    return Person(world)
 
 
 @pytest.fixture

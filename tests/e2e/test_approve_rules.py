@@ -6,26 +6,19 @@ import time
 import pytest
 
 from harness import BIN, wait_until
-from harness.person import Job, Person
+from harness.person import Job
 from harness.tools import BWRAP
 from standins import pki
 from standins.registry import Registry
-from standins.web import Web
 
 FETCH = "curl -sS --fail-with-body http://docs.test/"
 
 
 @pytest.fixture
-def person(world):
-    return Person(world)
-
-
-@pytest.fixture
-def web(world):
-    with Web() as server:
-        routes = {f"docs.test:{port}": f"127.0.0.1:{server.port}" for port in (80, 8123)}
-        world.policy(network={"ask": ["docs.test", "docs.test:8123"], "connect_to": routes})
-        yield server
+def web(world, web):
+    world.reach({f"docs.test:{port}": web.address for port in (80, 8123)})
+    world.policy(network={"ask": ["docs.test", "docs.test:8123"]})
+    return web
 
 
 @pytest.mark.parametrize(

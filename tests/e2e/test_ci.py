@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from harness import BIN
-from harness.remote import reach, use_service
+from harness.remote import use_service
 from harness.service import Service
 from harness.tools import tool
 from standins.actions import Runner, TokenEndpoint
@@ -108,7 +108,7 @@ def test_the_examples_grants_write_only_for_a_protected_ref(forge, clouds, servi
 def test_a_job_on_github_is_known_unasked_and_its_identity_stays_outside(world, forge, service, actions):
     world.checkout(forge)
     use_service(world, service, {"identity": None})
-    reach(world, actions.connect_to)
+    world.reach(actions.connect_to)
     seen = world.sh("git fetch && env && cat /proc/[0-9]*/environ 2>/dev/null; true", check=True).stdout
     assert actions.audiences == ["sts.test"] and len(service.log("issue")) == 1
     assert "GITHUB_RUN_ID=7" in seen and actions.secret not in seen + world.log_file.read_text()

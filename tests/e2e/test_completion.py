@@ -41,8 +41,7 @@ def test_tab_completes(world, shell):
     # Or fish would start to read every man page, and outlive the test.
     (world.home / ".local/share/fish/generated_completions").mkdir(parents=True)
     (world.home / ".cache/fish/generated_completions").mkdir(parents=True)
-    pane = Pane(world)
-    try:
+    with Pane(world) as pane:
         pane.enter(START[shell])
         for typed, completed in COMPLETED.items():
             wait_until(lambda: pane.screen().rstrip().endswith("ready>"), "an empty prompt")
@@ -50,8 +49,6 @@ def test_tab_completes(world, shell):
             pane.keys("Tab")
             pane.expect(f"ready> {completed}")
             pane.keys("C-u")
-    finally:
-        pane.tmux("kill-server")
 
 
 def test_every_option_of_every_command_is_offered():

@@ -1,14 +1,13 @@
 """The recipes of docs/containers.md, with bubblewrap in the place of an engine."""
 
 import json
-import os
 
 import pytest
 
 from harness import BIN
 from harness.manual import examples, follow
 from harness.standing import Standing
-from harness.tools import BWRAP
+from harness.tools import BWRAP, SANITIZED
 from standins.forge import Forge
 
 PAGE = "containers.md"
@@ -96,7 +95,7 @@ def test_the_helper_needs_nothing_of_an_image(world, standing):
     # A sanitizer's runtime cannot be linked statically.
     needs = ["--proc", "/proc", *(word for path in SYSTEM for word in ("--ro-bind-try", path, path))]
     done = world.outside(
-        *(BWRAP, "--clearenv", "--chdir", "/", *(needs if os.environ.get("STINT_TEST_SANITIZED") else [])),
+        *(BWRAP, "--clearenv", "--chdir", "/", *(needs if SANITIZED else [])),
         *(
             "--ro-bind",
             standing.socket.parent,

@@ -6,8 +6,6 @@ import re
 
 import pytest
 
-from standins.web import Web
-
 # Sends each message on a connection of its own to the proxy, half-closes, and prints what came back.
 SEND = """
 import ast, os, socket, sys
@@ -25,11 +23,10 @@ TUNNEL = b"CONNECT web.test:80 HTTP/1.1\r\n\r\n"
 
 
 @pytest.fixture
-def web(world):
-    with Web() as server:
-        moved = {f"{name}:{port}": server.address for name in ("web.test", "evil.test") for port in (80, 443)}
-        world.policy(network={"allow": ["web.test"], "connect_to": moved})
-        yield server
+def web(world, web):
+    world.reach({f"{name}:{port}": web.address for name in ("web.test", "evil.test") for port in (80, 443)})
+    world.policy(network={"allow": ["web.test"]})
+    return web
 
 
 def send(world, *messages):

@@ -1,15 +1,13 @@
 """Help, man pages, suggestions, colour and progress."""
 
 import os
-import pty
 import re
-import select
 
 import pytest
 
 from harness import BIN, wait_until
 from harness.helps import SHARE, actions_of, all_commands, help_of, options_of, top_commands
-from harness.world import PATIENCE_S
+from harness.pty import Terminal
 
 
 def test_every_command_has_help_with_an_example():
@@ -83,43 +81,16 @@ def test_the_page_of_commands_names_them_all():
     assert [name for name in options_of("run") if f"`{name}" not in page] == []
 
 
-class Screen:
-    """What a command writes to a terminal, escapes and all."""
-
-    def __init__(self, world, *words, **env):
-        self.world, self.text = world, ""
-        self.master, slave = pty.openpty()
-        self.process = world.spawn(
-            BIN / "stint", *words, stdout=slave, stderr=slave, env={"TERM": "xterm", **env}
-        )
-        os.close(slave)
-
-    def read(self):
-        assert select.select([self.master], [], [], PATIENCE_S)[0], self.text
-        try:
-            self.text += os.read(self.master, 65536).decode()
-        except OSError:
-            return False
-        return True
-
-    def expect(self, text):
-        while text not in self.text:
-            assert self.read(), self.text
-
-    def finish(self):
-        while self.read():
-            pass
-        os.close(self.master)
-        self.world.finish(self.process)
-        return self.text
+def on_screen(world, *words, **env):
+    return Terminal(world, BIN / "stint", *words, streams="stdout stderr", **env)
 
 
 def test_colour_is_for_terminals_and_no_color_turns_it_off(world):
     colour = re.compile(r"\x1b\[[\d;]*m")
-    assert colour.search(Screen(world, "doctor").finish())
+    assert colour.search(on_screen(world, "doctor").all_shown())
     for plain in (
-        Screen(world, "doctor", NO_COLOR="1").finish(),
-        Screen(world, "doctor", TERM="dumb").finish(),
+        on_screen(world, "doctor", NO_COLOR="1").all_shown(),
+        on_screen(world, "doctor", TERM="dumb").all_shown(),
         world.stint("doctor", env={"TERM": "xterm"}).stdout,
     ):
         assert "policy" in plain and not colour.search(plain)
@@ -140,10 +111,10 @@ def slow_key(world, repo):
 
 
 def test_a_long_wait_shows_on_a_terminal_and_is_erased(world, slow_key):
-    screen = Screen(world, "doctor")
-    screen.expect("stint: waiting for keys and servers (1 s)")
+    screen = on_screen(world, "doctor")
+    screen.read(until="stint: waiting for keys and servers (1 s)")
     slow_key()
-    after = screen.finish().rpartition(" s)")[2]
+    after = screen.all_shown().rpartition(" s)")[2]
     assert after.index("\x1b[K") < after.index("passed its check")
 
 
@@ -155,9 +126,9 @@ def test_a_long_wait_does_not_show_in_a_pipe(world, slow_key):
 
 
 def test_a_long_wait_does_not_show_over_a_running_command(world, slow_key):
-    screen = Screen(world, "run", "--", "sh", "-c", "echo BEGIN; git fetch -q && echo END")
+    screen = on_screen(world, "run", "--", "sh", "-c", "echo BEGIN; git fetch -q && echo END")
     slow_key()
-    assert re.search(r"BEGIN\s+END", screen.finish()), screen.text
+    assert re.search(r"BEGIN\s+END", screen.all_shown()), screen.shown
 
 
 def test_a_long_search_of_the_log_shows_too(world):
@@ -165,8 +136,8 @@ def test_a_long_search_of_the_log_shows_too(world):
     fifo = world.root / "slow"
     os.mkfifo(fifo)
     writer = os.open(fifo, os.O_RDWR)
-    screen = Screen(world, "log", "--file", fifo)
-    screen.expect("stint: searching the log (1 s)")
+    screen = on_screen(world, "log", "--file", fifo)
+    screen.read(until="stint: searching the log (1 s)")
     os.write(writer, world.log_file.read_bytes())
     os.close(writer)
-    screen.expect("run.end")
+    screen.read(until="run.end")

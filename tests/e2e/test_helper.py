@@ -28,13 +28,14 @@ def ask(world, request, operation="get"):
     ],
 )
 def test_the_answer_is_a_user_a_long_token_and_its_expiry(world, forge, repo, request_):
+    began = time.time()
     done = ask(world, request_)
     (token,) = forge.tokens
     match = re.fullmatch(
         rf"username=x-access-token\npassword={token.value}\npassword_expiry_utc=(\d+)\n", done.stdout
     )
     assert match and done.stderr == "" and len(token.value) > 500
-    assert token.minted_at + 1195 <= int(match[1]) <= time.time() + 1201
+    assert began + 1199 <= int(match[1]) <= time.time() + 1201
 
 
 @pytest.mark.parametrize(

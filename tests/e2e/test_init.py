@@ -7,10 +7,9 @@ import re
 import pytest
 
 from harness import BIN
+from harness.commands import PUSH
 from harness.manual import examples, follow
 from standins.forge import Forge
-
-PUSH = "git commit -q --allow-empty -m work && git push -q origin HEAD:refs/heads/agent/work"
 
 
 @pytest.fixture
@@ -55,7 +54,7 @@ def test_the_manuals_first_commands_lend_the_gh_login(world, forge):
     text = world.policy_file.read_text()
     assert len(text.splitlines()) < 25 and text.count("#") >= 4 and '["acme/*"]' in text
     assert token not in text + done.stdout + done.stderr + world.sh(f"env; {PUSH}", check=True).stdout
-    assert repo.ref("refs/heads/agent/work") == world.git("rev-parse", "HEAD")
+    assert repo.ref("refs/heads/agent/x") == world.git("rev-parse", "HEAD")
 
 
 @pytest.mark.parametrize("flags, pushes", [([], False), (["--workflows", "yes"], True)])

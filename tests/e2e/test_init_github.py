@@ -6,17 +6,16 @@ import re
 from urllib.parse import urlsplit
 
 import pytest
-from test_keys import keyring  # noqa: F401
 
 from harness import BIN, wait_until
 from harness.browser import Browser
+from harness.commands import PUSH
 from harness.manual import examples, follow, put_stint_on_path
 from harness.standing import read_until
 from standins.forge import Forge
 from standins.forge.manifests import registrations
 from standins.wire import json_response
 
-PUSH = "git commit -q --allow-empty -m work && git push -q origin HEAD:refs/heads/agent/work"
 LEAST = {"contents": "write", "pull_requests": "write"} | dict.fromkeys(
     ["actions", "checks", "statuses", "metadata"], "read"
 )
@@ -99,7 +98,7 @@ def test_an_app_is_created_and_installed_in_a_browser_and_then_lends(world, forg
     for secret in (made.client_secret, forge.key_pem.splitlines()[1]):
         assert secret not in text + done.stdout + done.stderr
     world.sh(PUSH, check=True)
-    assert repo.ref("refs/heads/agent/work") and forge.tokens[0].revoked
+    assert repo.ref("refs/heads/agent/x") and forge.tokens[0].revoked
 
 
 def return_elsewhere(call, proceed):
@@ -159,7 +158,7 @@ def test_it_gives_up_in_time(world, forge):
     assert done.returncode == 1 and "no answer came from GitHub within 1s" in done.stderr
 
 
-def test_an_imported_key_goes_to_the_keyring(world, keyring, forge):  # noqa: F811
+def test_an_imported_key_goes_to_the_keyring(world, keyring, forge):
     world.checkout(forge)
     file = world.write("Downloads/my-app.private-key.pem", forge.key_pem.replace("\n", "\r\n"))
     world.stint("key", "import", "github-app-12345", input="another key", check=True)

@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from harness.keyring import start_keyring
-
 
 def openssl(world, *args, **options):
     return world.outside("openssl", *args, check=True, **options).stdout
@@ -117,11 +115,6 @@ def test_a_command_uses_nothing_that_a_sandbox_can_write(world, forge, repo):
 
     world.use_forge(forge, provider={"key": f"command:sh {world.workspace}/.venv/bin/get-key"})
     assert "could change what a key's command uses" in world.run("true").stderr
-
-
-@pytest.fixture
-def keyring(world, tmp_path_factory):
-    return start_keyring(world, tmp_path_factory.mktemp("bus"))
 
 
 def test_a_key_in_the_keyring(world, forge, repo, keyring):

@@ -9,8 +9,7 @@ import pytest
 
 from harness import BIN
 from harness.chain import append
-
-GET = r"printf 'protocol=https\nhost=forge.test\npath=acme/api\n\n' | git-credential-stint get"
+from harness.commands import credential_for
 
 
 def lines(world):
@@ -25,7 +24,7 @@ def six_records(world):
 
 
 def test_every_record_is_stamped_and_chained_in_a_private_file(world, repo):
-    world.sh(GET, check=True)
+    world.sh(credential_for(), check=True)
     prev = "0" * 64
     for seq, (line, record) in enumerate(zip(lines(world), world.log()), 1):
         assert (record["v"], record["seq"], record["prev"]) == (1, seq, prev)
@@ -61,7 +60,7 @@ def test_tampering_before_the_last_record_is_found_and_named(world, six_records,
 
 
 def test_fifty_concurrent_runs_keep_one_chain(world, forge, repo):
-    runs = [world.spawn(BIN / "stint", "run", "sh", "-c", GET) for _ in range(50)]
+    runs = [world.spawn(BIN / "stint", "run", "sh", "-c", credential_for()) for _ in range(50)]
     assert [world.finish(run).returncode for run in runs] == [0] * 50
     assert world.stint("log", "verify", check=True).stdout.startswith("ok: 300 records")
     assert len({record["token_sha256"] for record in world.log("issue")}) == 50
@@ -87,7 +86,7 @@ def test_no_log_no_run(world):
 def test_no_log_no_token(world, forge, repo):
     session = world.session()
     world.log_file.chmod(0o400)
-    done = session.sh(GET)
+    done = session.sh(credential_for())
     assert "cannot write the log" in done.stdout and "password" not in done.stdout
     session.end()
     assert [token.revoked for token in forge.tokens] == [True]

@@ -4,8 +4,6 @@ import json
 import re
 import shutil
 import socket
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -31,10 +29,8 @@ def collector(world):
 
 
 @pytest.fixture
-def socket_path():
-    """Short enough for a socket's address."""
-    with tempfile.TemporaryDirectory() as short:
-        yield Path(short, "log")
+def socket_path(short_folder):
+    return short_folder / "log"
 
 
 def forward(world):

@@ -12,13 +12,11 @@ import yaml
 
 from harness import BIN
 from harness.chain import append, folder
-
-GET = r"printf 'protocol=https\nhost=forge.test\npath=%s\n\n' | git-credential-stint get"
-COMMIT = "git commit -q --allow-empty -m change"
+from harness.commands import COMMIT, credential_for
 
 
 def borrow(world):
-    return world.sh(GET % "acme/api", check=True).stdout.split("password=")[1].split()[0]
+    return world.sh(credential_for(), check=True).stdout.split("password=")[1].split()[0]
 
 
 def trace(world, text):
@@ -273,7 +271,7 @@ def test_a_suggested_grant_loads_and_lets_the_push_through(world, forge):
     world.use_forge(forge, deliver=None, push=["refs/heads/agent/*"], otherwise="deny")
     made = world.checkout(forge)
     forge.add_repo("acme/lib")
-    work = f"{COMMIT}; {GET % 'acme/lib'} | grep -q password && git push -q origin HEAD:topic"
+    work = f"{COMMIT}; {credential_for('acme/lib')} | grep -q password && git push -q origin HEAD:topic"
     world.sh(f"{work}; git push -q origin HEAD:topic; git push -q origin :main")
     assert made.ref("topic") is None
     text = suggestion(world)
@@ -295,11 +293,11 @@ def test_a_suggested_grant_loads_and_lets_the_push_through(world, forge):
 def test_a_missing_grant_or_permission_is_suggested(world, forge, grant, key, value):
     world.use_forge(forge, deliver=None, **grant)
     world.checkout(forge)
-    world.sh(f"{GET % 'acme/api'}; {COMMIT}; git push -q origin HEAD:topic")
+    world.sh(f"{credential_for()}; {COMMIT}; git push -q origin HEAD:topic")
     text = suggestion(world)
     assert yaml.safe_load(text)["grants"][0][key] == value
     adopt(world, text)
-    assert "password=" in world.sh(GET % "acme/api").stdout
+    assert "password=" in world.sh(credential_for()).stdout
 
 
 def test_text_from_the_sandbox_adds_no_line_and_no_pattern(world, forge):

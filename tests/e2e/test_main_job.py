@@ -5,9 +5,8 @@ import re
 
 import pytest
 
+from harness.commands import PUSH
 from standins.forge import Forge
-
-PUSH = "echo x >> file && git add file && git commit -qm change && git push -q origin HEAD:refs/heads/agent/x"
 
 
 def test_fetch_and_push_work_on_one_token_that_is_logged_and_revoked(world, forge, repo):

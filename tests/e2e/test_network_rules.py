@@ -11,17 +11,12 @@ import struct
 import pytest
 
 from harness import BIN
+from harness.tools import BWRAP
 from standins.pki import Authority
 from standins.web import Web
 
 CURL = ("curl", "-sS")
 IN_CLOSE_NOWRITE, IN_OPEN = 0x10, 0x20
-
-
-@pytest.fixture
-def web():
-    with Web() as server:
-        yield server
 
 
 def reach(world, url, *flags):
@@ -111,15 +106,7 @@ def test_a_name_is_looked_up_once_for_a_connection(world, web):
     """A second look-up could give another address than the one that was judged."""
     world.policy(network={"allow": ["web.test"], "connect_to": {"web.test:80": f"localhost:{web.port}"}})
     hosts = world.write("hosts", "127.0.0.1 localhost\n")
-    with_hosts = (
-        os.environ.get("STINT_TEST_BWRAP", "bwrap"),
-        "--dev-bind",
-        "/",
-        "/",
-        "--bind",
-        hosts,
-        "/etc/hosts",
-    )
+    with_hosts = BWRAP, "--dev-bind", "/", "/", "--bind", hosts, "/etc/hosts"
     libc = ctypes.CDLL(None)
 
     def reads_of_hosts(*command):

@@ -12,12 +12,6 @@ CURL = ("curl", "-sS")
 
 
 @pytest.fixture
-def web():
-    with Web() as server:
-        yield server
-
-
-@pytest.fixture
 def upstream(web):
     routes = {"web.test:80": web.port, "web.test:443": web.port, "other.test:80": web.port}
     with UpstreamProxy(routes, f"alice:{PASSWORD}") as proxy:

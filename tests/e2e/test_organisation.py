@@ -10,7 +10,7 @@ import pytest
 from harness import BIN, wait_until
 from harness.keyring import start_keyring
 from harness.postgres import Postgres
-from harness.remote import admit_people, confirm, files_holding, reach, use_service
+from harness.remote import admit_people, confirm, files_holding, use_service
 from harness.store import Site
 from standins.forge import Forge
 from standins.sign_in import SignInServer
@@ -58,7 +58,7 @@ def organisation(tmp_path):
 def test_from_login_to_a_push_through_two_replicas(world, organisation, tmp_path_factory):
     people, forge, database, service, balancer = organisation
     use_service(world, service, {"identity": None})
-    reach(world, {"sts.test:443": balancer.address})
+    world.reach({"sts.test:443": balancer.address})
     start_keyring(world, tmp_path_factory.mktemp("bus"))
     repo = service.api
     world.git("clone", "--quiet", "--no-local", repo.path, ".")

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
+from harness.commands import credential_for
 from standins.web import Echo, Web
 
-GET = r"printf 'protocol=https\nhost=forge.test\npath=acme/%s\n\n' | git-credential-stint get"
 BULK = "w=$(printf %04000d 0); for n in $(seq 60); do /bin/true $w || break; done"
 REQUESTS = """
 import os, socket
@@ -74,7 +74,9 @@ def test_a_judged_hosts_bytes_are_counted(world, forge):
 
 def test_a_flood_of_programs_is_counted_and_crowds_nothing_out(world, repo):
     world.policy(audit={"exec_size": "64KiB"})
-    done = world.sh(f"{BULK}; {GET % 'api'} >/dev/null; {GET % 'other'}; /bin/echo late", check=True)
+    done = world.sh(
+        f"{BULK}; {credential_for()} >/dev/null; {credential_for('acme/other')}; /bin/echo late", check=True
+    )
     flood = [record for record in world.log("exec") if record["program"] == "/bin/true"]
     (gap,) = world.log("dropped")
     # The helper's second start is dropped too.
@@ -93,7 +95,7 @@ def test_with_require_exec_a_flood_stops_programs(world):
 
 
 def test_a_flood_of_one_refusal_crowds_out_no_other_and_no_loan(world, repo):
-    world.sh(f"python3 -c '{REQUESTS}'; {GET % 'other'}; {GET % 'api'}", check=True)
+    world.sh(f"python3 -c '{REQUESTS}'; {credential_for('acme/other')}; {credential_for()}", check=True)
     assert [record["what"] for record in world.log("deny")] == ["request"] * 20000 + ["credential"]
     assert len(world.log("issue")) == 1
     assert [(gap["what"], gap["count"]) for gap in world.log("dropped")] == [("deny request", 100)]

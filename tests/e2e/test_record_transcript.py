@@ -1,52 +1,17 @@
 """The transcript, played by the real asciinema; and secrets, in every part of the record."""
 
-import fcntl
 import hashlib
 import json
 import os
-import select
 import signal
-import struct
-import termios
 
 import pytest
 
 from harness import BIN, wait_until
-from harness.world import PATIENCE_S
+from harness.commands import credential_for
+from harness.pty import Terminal
 
-GET = r"printf 'protocol=https\nhost=forge.test\npath=acme/api\n\n' | git-credential-stint get"
 TOKEN = "ghp_" + "dummy0" * 6
-
-
-class Terminal:
-    """A command on a terminal of the test's own."""
-
-    def __init__(self, world, *argv):
-        self.world = world
-        self.master, slave = os.openpty()
-        self.resize(100, 30)
-        self.process = world.spawn(
-            *argv, stdin=slave, stdout=slave, start_new_session=True, env={"TERM": "xterm"}
-        )
-        os.close(slave)
-        self.shown = bytearray()
-
-    def resize(self, columns, rows):
-        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def read(self, until=None):
-        while not until or until.encode() not in self.shown:
-            assert select.select([self.master], [], [], PATIENCE_S)[0], self.shown
-            try:
-                self.shown += os.read(self.master, 1 << 16)
-            except OSError:
-                assert not until, self.shown
-                return
-
-    def end(self):
-        self.read()
-        os.close(self.master)
-        return self.world.finish(self.process)
 
 
 def recorded(world, script, *flags):
@@ -163,7 +128,7 @@ def spill(world, fetch, *flags):
 def test_a_lent_token_or_its_stand_in_is_redacted_everywhere(world, forge, deliver):
     world.use_forge(forge, deliver=deliver)
     world.checkout(forge)
-    secret = spill(world, f"{GET} | sed -n 's/^password=//p'")
+    secret = spill(world, f"{credential_for()} | sed -n 's/^password=//p'")
     lent = [record["token_sha256"] for record in world.log("issue")]
     assert (hashlib.sha256(secret.encode()).hexdigest() in lent) == (deliver == "token")
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import select
 import socket
@@ -14,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from harness import wait_until
 from harness.service import DESCRIBED, DESCRIPTION_FILE, FORM, Service
+from harness.tools import SANITIZED
 from standins import pki
 from standins.openapi import follow
 
@@ -203,7 +203,7 @@ def test_held_connections_shut_nobody_out_and_take_bounded_memory(service):
         assert service.metric("stint_connections_open") <= 20
         assert service.metric("stint_connections_evicted_total") >= 180 and rest_of(socks[0]) == b""
         # The sanitizers keep what is freed.
-        assert os.environ.get("STINT_TEST_SANITIZED") or resident_kib() - before < 8000
+        assert SANITIZED or resident_kib() - before < 8000
 
 
 def test_a_low_limit_on_open_files_lowers_the_cap(service):

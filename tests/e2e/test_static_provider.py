@@ -7,6 +7,7 @@ import pytest
 
 from harness.clients import use_personal_token
 from standins import pki
+from standins.issuer import given
 from standins.services import Model, Registry
 
 KEY = "dummy-model-key-0123456789"
@@ -180,7 +181,7 @@ def test_the_token_can_come_from_the_real_gh(world, forge):
      "would let a long-lived secret into the sandbox"),
 ])
 def test_keys_that_could_not_take_effect_are_policy_errors(world, provider, grant, words):
-    world.policy(providers={"model": {k: v for k, v in (MODEL | provider).items() if v is not None}},
+    world.policy(providers={"model": given(MODEL | provider)},
                  grants=[{"provider": "model", "repos": ["*/*"], **grant}])
     done = world.run("true", env={"MODEL_KEY": KEY})
     assert done.returncode == 125 and words in done.stderr

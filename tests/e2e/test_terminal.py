@@ -1,17 +1,6 @@
 """The terminal and job control, as a person meets them in tmux."""
 
-import pytest
-
 from harness import wait_until
-from harness.terminal import Pane
-
-
-@pytest.fixture
-def pane(world):
-    made = Pane(world)
-    yield made
-    made.tmux("kill-server")
-
 
 READER = """sh -c 'echo ready-$((1+1)); while read -r line; do echo "got:$line"; done'"""
 
@@ -44,6 +33,7 @@ def test_ctrl_z_gives_the_shell_back_and_fg_resumes(pane):
     pane.enter("echo for-the-host-$((1+1))")
     pane.expect("for-the-host-2")
     pane.enter("clear; fg")
+    wait_until(lambda: "for-the-host" not in pane.screen(), "the screen to be cleared")
     pane.expect("stint run")
     pane.enter("again")
     pane.expect("got:again")

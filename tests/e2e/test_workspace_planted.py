@@ -20,9 +20,9 @@ from harness.checkouts import (
     quarantined,
     settle,
 )
+from harness.commands import COMMIT
 from harness.tools import not_run
 
-COMMIT = "git commit -q --allow-empty -m host"
 EVIL = "git init -q {0} && git -C {0} commit -q --allow-empty -m x && git -C {0} config core.fsmonitor $P"
 BARE = (
     "mkdir -p {0}/objects {0}/refs {0}/hooks && cp $P {0}/hooks/reference-transaction && echo 'ref:"

@@ -2,8 +2,6 @@
 
 import json
 import socket
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -50,12 +48,6 @@ CONNECT = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1]
 
 def found(done):
     return [line.removeprefix("./") for line in done.stdout.splitlines()]
-
-
-@pytest.fixture
-def short_folder():
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder)
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """A client of the token service: a world whose policy has a remote provider, and which holds no key."""
 
-import json
 import re
 import subprocess
 from collections.abc import Mapping
@@ -11,13 +10,6 @@ from harness.service import Service
 from harness.world import Run, World
 from standins.issuer import given
 from standins.sign_in import SignInServer
-
-
-def reach(world: World, *routes: Mapping[str, str]) -> None:
-    """Adds to the world's `network.connect_to`."""
-    world.policy(network={})
-    known = json.loads(world.policy_file.read_text())["network"].get("connect_to", {})
-    world.policy(network={"connect_to": known | {name: to for each in routes for name, to in each.items()}})
 
 
 def use_service(
@@ -34,7 +26,7 @@ def use_service(
         grants=[given({"provider": "github", "repos": ["*/*"], **grant})],
         network={"ca_file": service.ca_file},
     )
-    reach(world, service.policy()["network"]["connect_to"], service.connect_to if service.process else {})
+    world.reach(service.policy()["network"]["connect_to"], service.connect_to if service.process else {})
 
 
 def files_holding(world: World, folder: Path, text: str) -> list[str]:

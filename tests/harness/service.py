@@ -191,8 +191,7 @@ class Service(Replica):
                     cleanup.callback(replica.stop)
 
     def policy(self) -> Any:
-        file = self.world.policy_file
-        return json.loads(file.read_text()) if file.exists() else {"version": 1}
+        return self.world.read_policy()
 
     def settings(self, **keys: Any) -> None:
         """Sets keys under `service`. One given as None is removed."""
@@ -201,9 +200,7 @@ class Service(Replica):
         self.world.write(self.world.policy_file, json.dumps(policy, indent=1, default=str))
 
     def reach(self, connect_to: Mapping[str, str]) -> None:
-        """Adds to the service's `network.connect_to`."""
-        known = self.policy().get("network", {}).get("connect_to", {})
-        self.world.policy(network={"connect_to": {**known, **connect_to}})
+        self.world.reach(connect_to)
 
     def add_issuer(
         self, host: str = "login.test", alg: str = "ES256", listed: bool = True, **keys: Any
@@ -239,9 +236,8 @@ class Service(Replica):
     def refusal(self, reply: Reply) -> dict[str, Any]:
         """The `deny` record of a refused request, from the local log."""
         request = reply.headers["X-Request-Id"]
-        return wait_until(lambda: [r for r in self.log("deny") if r.get("request") == request], "the record")[
-            0
-        ]
+        found = wait_until(lambda: [r for r in self.log("deny") if r.get("request") == request], "the record")
+        return found[0]
 
     def use_signer(self, **grant: Any) -> None:
         """Adds an `oidc` provider as `signer`, which needs no server, with the only grant."""

@@ -23,6 +23,12 @@ class Pane:
         )
         self.expect("host>")
 
+    def __enter__(self) -> "Pane":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.tmux("kill-server")
+
     def tmux(self, *args: Word) -> str:
         return self.world.outside("tmux", "-S", "tmux.sock", *args, cwd=self.world.root, check=True).stdout
 

@@ -7,6 +7,7 @@ import pytest
 
 TOOLS = Path(os.environ.get("STINT_TEST_TOOLS", Path.home() / ".cache" / "stint-dev"))
 BWRAP = os.environ.get("STINT_TEST_BWRAP", "bwrap")
+SANITIZED = bool(os.environ.get("STINT_TEST_SANITIZED"))
 
 
 def not_run(reason: str) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from standins.forge import Forge
+from standins.issuer import given
 
 BIN = Path(os.environ.get("STINT_TEST_BIN", Path(__file__).resolve().parents[2] / "build"))
 PATIENCE_S = 120  # Only ends a test that hangs; nothing is timed.
@@ -70,12 +71,22 @@ class World:
             file.chmod(mode)
         return file
 
+    def read_policy(self) -> Any:
+        return json.loads(self.policy_file.read_text()) if self.policy_file.exists() else {"version": 1}
+
     def policy(self, **sections: Any) -> None:
         """Adds to the user's policy. A section that is a map is merged with what it holds already."""
-        policy = json.loads(self.policy_file.read_text()) if self.policy_file.exists() else {"version": 1}
+        policy = self.read_policy()
         for name, value in sections.items():
             policy[name] = {**policy.get(name, {}), **value} if isinstance(value, dict) else value
         self.write(self.policy_file, json.dumps(policy, indent=1, default=str))
+
+    def reach(self, *routes: Mapping[str, str]) -> None:
+        """Adds to the policy's `network.connect_to`."""
+        known = self.read_policy().get("network", {}).get("connect_to", {})
+        self.policy(
+            network={"connect_to": known | {name: to for each in routes for name, to in each.items()}}
+        )
 
     def use_forge(self, forge: Forge, provider: Mapping[str, Any] | None = None, **grant: Any) -> None:
         """Writes a policy with the forge's App and one grant for acme/*. A key given as None is left out."""
@@ -93,8 +104,8 @@ class World:
             "deliver": "token",
         }
         self.policy(
-            providers={"github": {k: v for k, v in {**app, **(provider or {})}.items() if v is not None}},
-            grants=[{k: v for k, v in {**usual, **grant}.items() if v is not None}],
+            providers={"github": given({**app, **(provider or {})})},
+            grants=[given({**usual, **grant})],
             network={"ca_file": forge.ca_file, "connect_to": forge.connect_to},
         )
 

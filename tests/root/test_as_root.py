@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-PUSH = "echo x >>file && git add file && git commit -qm change && git push -q origin HEAD:refs/heads/agent/x"
+from harness.commands import PUSH
 
 
 def test_the_main_job_works_and_the_files_are_roots(world, forge, repo):

@@ -2,8 +2,7 @@
 
 import shutil
 
-from test_site_policy import site  # noqa: F401
-
+from harness import BIN
 from harness.keyring import start_keyring
 from harness.remote import admit_people, confirm
 from harness.service import Service
@@ -11,14 +10,14 @@ from standins.forge import Forge
 from standins.sign_in import SignInServer
 
 
-def test_login_is_all_that_it_takes_and_the_sites_ceiling_still_holds(site, tmp_path):  # noqa: F811
-    world, user = site.world, site.user
+def test_login_is_all_that_it_takes_and_the_sites_ceiling_still_holds(machine, tmp_path):
+    world, user = machine.world, machine.user
     with SignInServer(tmp_path) as people, Forge(authority=people.authority) as forge:
         with Service(tmp_path / "service", people.authority) as service:
             wide = {"contents": "write", "issues": "write"}
             service.use_forge(forge, who=admit_people(service, people), permissions=wide)
             service.start()
-            site.policy(
+            machine.policy(
                 providers={"github": {"type": "remote", "url": service.url, "host": forge.host}},
                 grants=[{"provider": "github", "repos": ["*/*"]}],
                 network={
@@ -32,21 +31,9 @@ def test_login_is_all_that_it_takes_and_the_sites_ceiling_still_holds(site, tmp_
             runtime.mkdir(0o700)
             for folder in (runtime, world.home):
                 shutil.chown(folder, user.pw_uid, user.pw_gid)
-            try:
-                start_keyring(
-                    world,
-                    runtime,
-                    "setpriv",
-                    f"--reuid={user.pw_uid}",
-                    f"--regid={user.pw_gid}",
-                    "--clear-groups",
-                )
-                assert (
-                    confirm(world, world.spawn(*site.command("login")), people, "developers-1").returncode
-                    == 0
-                )
-                site.stint("run", "--", "git", "push", "origin", "HEAD:work", check=True)
-            finally:
-                world.close()
+            start_keyring(world, runtime, *machine.as_user)
+            login = world.spawn(*machine.command(BIN / "stint", "login"))
+            assert confirm(world, login, people, "developers-1").returncode == 0
+            machine.stint("run", "--", "git", "push", "origin", "HEAD:work", check=True)
             assert repo.ref("work") and not world.policy_file.exists()
             assert forge.tokens[-1].permissions == {"contents": "write", "metadata": "read"}

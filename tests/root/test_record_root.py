@@ -1,9 +1,6 @@
 """The record of a run that root starts, and the parts of it that a site can demand."""
 
 from harness.checkouts import make_repo
-from test_site_policy import site
-
-__all__ = ["site"]
 
 
 def test_roots_programs_and_changes_are_recorded(world):
@@ -22,8 +19,10 @@ def test_the_recorder_tells_nothing_of_a_folder_that_the_sandbox_cannot_search(w
         assert "Permission denied" in world.run("env", closed / name).stderr
 
 
-def test_a_user_cannot_turn_off_what_the_site_demands(site):
-    site.world.policy(audit={"exec": False, "require_exec": False, "transcript": False})
-    assert "transcript" not in site.stint("run", "true", check=True).stderr and not site.world.log("exec")
-    site.policy(audit={"require_exec": True, "transcript": True})
-    assert "transcript" in site.stint("run", "true", check=True).stderr and site.world.log("exec")
+def test_a_user_cannot_turn_off_what_the_site_demands(machine):
+    machine.world.policy(audit={"exec": False, "require_exec": False, "transcript": False})
+    assert "transcript" not in machine.stint("run", "true", check=True).stderr and not machine.world.log(
+        "exec"
+    )
+    machine.policy(audit={"require_exec": True, "transcript": True})
+    assert "transcript" in machine.stint("run", "true", check=True).stderr and machine.world.log("exec")
