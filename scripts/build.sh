@@ -1,6 +1,12 @@
 # shellcheck shell=bash
 # The three builds: build/ and build-asan/ for tests, build-release/ for installing.
 
+# -Og halves the time to compile, and -g1 is enough for a report's line numbers. Linked statically, UBSan sheds
+# the tables and the libstdc++ that every process would otherwise load and search for leaks.
+SANITIZER_OPTIONS=(
+    '-Db_sanitize=address,undefined' -Doptimization=g -Ddebug=false -Dc_args=-g1 -Dc_link_args=-static-libubsan
+)
+
 # configure DIR OPTION...: after the first time, ninja itself notices changes to the meson files.
 configure() {
     local dir=$1
@@ -11,7 +17,7 @@ configure() {
 # build DIR
 build() {
     local options=(-Dwerror=true -Dtests=true)
-    [[ $1 != build-asan ]] || options+=('-Db_sanitize=address,undefined')
+    [[ $1 != build-asan ]] || options+=("${SANITIZER_OPTIONS[@]}")
     configure "$1" "${options[@]}"
     locked "$1" ninja -C "$1"
 }

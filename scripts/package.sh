@@ -23,10 +23,10 @@ build_package() {
     say "made $(echo build-release/stint_*.deb)"
 }
 
-# make_installations DIR: installs in each way from one clone of this checkout, and so with one compilation.
-# The clone is gone afterwards.
+# make_installations: installs into the stage in each way, from one clone of this checkout, and so with one
+# compilation. The clone is gone afterwards.
 make_installations() {
-    local into=$1 work=$PWD/build-install
+    local into=$STAGE/installed work=$PWD/build-install
     local snapshot=(git --git-dir "$work/stint.git" --work-tree . -c user.name=dev -c user.email=dev@example.test)
     rm -rf "$work"
     git init --quiet --bare "$work/stint.git"
@@ -48,13 +48,12 @@ make_installations() {
         meson install -C build-release --quiet
     )
     rm -rf "$work"
+    chmod -R a+rX "$into"
 }
 
-# stage_installations: adds them to the stage.
-stage_installations() {
+# admit_installations: lets them make user namespaces.
+admit_installations() {
     local programs=("$STAGE"/installed/{from-git,deb/usr,bare}/bin/stint)
-    make_installations "$STAGE/installed"
-    chmod -R a+rX "$STAGE/installed"
     apparmor_get_consent "${programs[@]}"
     apparmor_load_temporary "${programs[@]}"
 }

@@ -70,13 +70,41 @@ stage_command() {
     [[ $STAGE_BUILD != build-asan ]] || COMMAND+=(STINT_TEST_SANITIZED=1)
 }
 
-in_stage_as_user() {
-    local group drop=()
+# compile_tests: once, for all the workers of every round, which cannot write to the stage.
+compile_tests() {
+    stage_command "$(id -un)" /nonexistent
+    "${COMMAND[@]}" env -u PYTHONDONTWRITEBYTECODE "$PYTHON" -m pytest --collect-only -qq tests/{e2e,root,install}
+}
+
+# user_command: sets COMMAND, and DROP to the words with which root becomes the test account.
+user_command() {
+    local group
     group=$(id -g "$TEST_USER")
-    ((EUID != 0)) || drop=(setpriv --reuid "$TEST_USER" --regid "$group" --init-groups)
+    DROP=(setpriv --reuid "$TEST_USER" --regid "$group" --init-groups)
     install -d -o "$TEST_USER" -g "$group" "$STAGE/user" "$STAGE/user/home" || return
     stage_command "$TEST_USER" "$STAGE/user"
-    "${drop[@]}" "${COMMAND[@]}" "$@"
+}
+
+in_stage_as_user() {
+    user_command || return
+    ((EUID == 0)) || DROP=()
+    "${DROP[@]}" "${COMMAND[@]}" "$@"
+}
+
+# Each TLS client parses all of the machine's root certificates when it starts, and no test's server is under any
+# of them. So where root is at hand, the command gets a mount namespace in which there is only one.
+in_stage_with_one_root() {
+    local certs=/etc/ssl/certs
+    if ! { ((EUID == 0)) || sudo -n true; } 2>/dev/null || ! as_root unshare --mount true 2>/dev/null; then
+        in_stage_as_user "$@"
+        return
+    fi
+    mkdir -p "$STAGE/certs"
+    sed '/END CERTIFICATE/q' "$certs/ca-certificates.crt" >"$STAGE/certs/ca-certificates.crt"
+    user_command || return
+    # shellcheck disable=SC2016 # For the inner shell.
+    as_root unshare --mount sh -c 'mount --bind "$1" "$2" && shift 2 && exec "$@"' - "$STAGE/certs" "$certs" \
+        "${DROP[@]}" "${COMMAND[@]}" "$@"
 }
 
 in_stage_as_root() {
@@ -85,9 +113,10 @@ in_stage_as_root() {
     as_root "${COMMAND[@]}" "STINT_TEST_USER=$TEST_USER" "$@"
 }
 
-# pytest_round e2e|root [PYTEST ARGS]: pytest takes the whole folder only if the arguments name no tests.
+# pytest_round e2e|root|install [PYTEST ARGS]: pytest takes the whole folder only if the arguments name no tests.
 pytest_round() {
     local runner=in_stage_as_user
+    [[ $1 != e2e ]] || runner=in_stage_with_one_root
     [[ $1 != root ]] || runner=in_stage_as_root
     # Without the folder, pytest would fall back on every test that it can find.
     [[ -d $STAGE/tests/$1 ]] || die "there is no tests/$1"

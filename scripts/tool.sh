@@ -44,6 +44,8 @@ run_micromamba() {
     }
     # Copies, because links would lead into a package cache that other accounts cannot read.
     micromamba create --yes --quiet --always-copy --override-channels --channel conda-forge --prefix "$@"
+    # A copy is newer than its bytecode, which a test could not renew, so every start would compile it again.
+    [[ ! -x $1/bin/python ]] || "$1/bin/python" -W ignore -m compileall -qq "$1/lib" || true
 }
 
 # npm_package NAME PACKAGE@VERSION...: programs land in NAME/node_modules/.bin. Install scripts do not run.

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness.agents import KEY, use_agent
+from harness.agents import KEY, NAMES, use_agent
 from standins.forge import Forge
 from standins.model import DONE, HOSTS, Model
 from standins.pki import Authority
@@ -63,7 +63,7 @@ def prepare(world, name):
     return agent
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", NAMES)
 def test_an_agent_commits_and_pushes_holding_no_real_key_and_resumes(world, servers, name):
     forge, model = servers
     repo = world.checkout(forge)
@@ -87,7 +87,7 @@ def test_an_agent_commits_and_pushes_holding_no_real_key_and_resumes(world, serv
     assert any("first-prompt" in call.text and "second-prompt" in call.text for call in model.calls)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", NAMES)
 def test_the_shipped_hook_notes_a_tool_call_and_a_no_stops_it(world, servers, name):
     forge, model = servers
     world.checkout(forge)

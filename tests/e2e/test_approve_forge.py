@@ -7,7 +7,7 @@ import os
 import pytest
 
 from harness import wait_until
-from harness.clients import FULL, use_clients, use_personal_token
+from harness.clients import FULL, VERSIONS, use_clients, use_personal_token
 from harness.person import Job
 from standins.cloud.gitlab import HOST
 from standins.forge import faults
@@ -35,7 +35,7 @@ def prompt(request):
     return "\n".join([request["title"], *request["lines"]])
 
 
-@pytest.mark.parametrize("version", ["debian", "newest"])
+@pytest.mark.parametrize("version", VERSIONS)
 def test_a_push_waits_says_where_and_passes_once(world, forge, repo, person, version):
     use_clients(world, version)
     old, run = repo.ref("main"), world.session()
@@ -67,10 +67,11 @@ def test_a_push_waits_says_where_and_passes_once(world, forge, repo, person, ver
     assert repo.ref("main") == new and world.log("deny")[0]["approval"] == world.log("approval")[1]["id"]
 
 
-@pytest.mark.parametrize("version", ["debian", "newest"])
+@pytest.mark.parametrize("version", VERSIONS)
 def test_a_push_that_is_still_being_sent_also_says_where(world, repo, person, version):
     use_clients(world, version)
     run = world.session()
+    run.sh("git config core.compression 0", check=True)
     run.sh("head -c 12M /dev/urandom >large && git add large && git commit -qm Large", check=True)
     for how in "--no", "--once":
         job = Job(run, MAIN)

@@ -26,6 +26,7 @@ def project(world, files):
         world.write(world.workspace / name, text)
 
 
+@pytest.mark.plain_only
 def test_npm_installs_runs_scripts_audits_and_keeps_its_cache(world, registry):
     world.write(
         ".npmrc", f"registry={URL}/npm/\n//registry.test/npm/:_authToken={SECRET}\nupdate-notifier=false\n"
@@ -43,6 +44,7 @@ def test_npm_installs_runs_scripts_audits_and_keeps_its_cache(world, registry):
     assert world.run("npm", "--silent", "test").stdout == "hello\n" and registry.requests == []
 
 
+@pytest.mark.plain_only
 def test_pip_installs_into_a_virtual_environment_and_builds_a_wheel(world, registry):
     world.write(
         ".config/pip/pip.conf",
@@ -80,6 +82,7 @@ def test_cargo_fetches_builds_and_runs(world, registry):
     assert world.run("cargo", "run", "--quiet", check=True).stdout == "hello\n"
 
 
+@pytest.mark.plain_only
 def test_meson_builds_and_tests_against_a_system_library(world):
     project(
         world,

@@ -63,8 +63,8 @@ def test_an_old_client_gets_no_chunks(world, web):
 def test_a_large_upload_arrives_whole_after_its_go_ahead(world, web, source):
     upload = f"seq 2000000 >numbers; curl -sSi -H 'Expect: 100-continue' {source} http://web.test/digest"
     reply = world.run("sh", "-c", upload).stdout
-    assert reply.startswith("HTTP/1.1 100 ")
-    assert reply.endswith(hashlib.sha256(b"".join(b"%d\n" % (n + 1) for n in range(2000000))).hexdigest())
+    assert reply.startswith("HTTP/1.1 100 ") and (world.workspace / "numbers").stat().st_size > 14_000_000
+    assert reply.endswith(hashlib.sha256((world.workspace / "numbers").read_bytes()).hexdigest())
 
 
 def test_a_large_download_arrives_whole(world, web):

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from harness import BIN
+from harness.tools import SANITIZED
 
 GOOD = "protocol=https\nhost=forge.test\npath=acme/api.git\n"
 
@@ -93,7 +94,7 @@ def test_it_links_libc_alone(world):
     needed = re.findall(
         r"NEEDED.*\[(\w+)", world.outside("readelf", "-d", BIN / "git-credential-stint", check=True).stdout
     )
-    assert set(needed) <= {"libc", "libasan", "libubsan"}
+    assert set(needed) <= ({"libc", "libasan", "libgcc_s"} if SANITIZED else {"libc"})
 
 
 def test_git_is_set_up_without_variables_that_agents_drop(world, repo):

@@ -151,6 +151,7 @@ FETCH_JAVA = """class Fetch {
 """
 
 
+@pytest.mark.plain_only
 def test_the_jvm_reaches_an_allowed_host_and_no_other(world):
     (world.workspace / "Fetch.java").write_text(FETCH_JAVA)
     fetch = "java", "Fetch.java", "http://web.test/"

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness.clients import bare, use_clients, use_personal_token
+from harness.clients import VERSIONS, bare, use_clients, use_personal_token
 from standins.forge import faults
 
 COMMIT = "git commit -q --allow-empty -m change-$RANDOM$$"
@@ -21,7 +21,7 @@ def repo(world, forge):
     return made
 
 
-@pytest.fixture(params=["debian", "newest"])
+@pytest.fixture(params=VERSIONS)
 def git(request, world):
     use_clients(world, request.param)
 
@@ -165,6 +165,7 @@ def test_a_fast_forward_is_proved_from_more_commits_than_the_first_look_holds(wo
 
 
 def test_a_large_chunked_push_passes_or_gets_its_refusal(world, forge, repo, git):
+    world.git("config", "core.compression", "0")
     world.write(world.workspace / "large", os.urandom(6 << 20))
     done = world.sh("git checkout -q theirs && git add large && git commit -qm large && git push origin "
                     "HEAD:main")

@@ -66,6 +66,7 @@ def test_the_file_is_private_and_replaces_only_a_page(world):
     assert (world.log_file.read_bytes(), file.read_bytes()) == (log, page)
 
 
+@pytest.mark.plain_only
 @pytest.mark.parametrize("scheme, brightness", [("light", range(220, 256)), ("dark", range(40))])
 def test_it_is_legible_and_needs_nothing_else(world, browser, show, scheme, brightness):
     file = show(everywhere(world, "words"), scheme=scheme)
@@ -96,6 +97,7 @@ def test_the_runs_text_stays_text(world, browser, show):
         assert browser.requests == [file.as_uri()] and browser.complaints == [] and web.peers == []
 
 
+@pytest.mark.plain_only
 def test_its_policy_would_stop_markup_that_got_in(browser, show):
     with Web() as web:
         file = show([start(), end()])
@@ -177,6 +179,7 @@ def test_each_file_has_its_own_diff(world, browser, show):
     assert "The rest is in" in big and "The rest" not in first and "no diff: secret" in secret
 
 
+@pytest.mark.plain_only
 def test_the_browser_finds_no_host_that_it_was_not_given(browser):
     with Web("here") as web:
         browser.open(f"http://{web.address}/")

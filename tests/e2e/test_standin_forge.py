@@ -14,6 +14,8 @@ import pytest
 from standins import pki
 from standins.forge import Forge, documents, faults
 
+pytestmark = pytest.mark.plain_only
+
 READ = {"contents": "read"}
 WRITE = {"contents": "write"}
 

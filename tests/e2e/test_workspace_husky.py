@@ -31,6 +31,7 @@ def pnpm(world):
     return ["--read", modules]
 
 
+@pytest.mark.plain_only
 @pytest.mark.parametrize("sides", ["out in out in", "in out in out"])
 def test_installs_and_commits_alternate(world, pnpm, sides):
     script = f"{INSTALL} && git commit -q --allow-empty -m x && git status --short >&2"
@@ -48,6 +49,7 @@ def test_installs_and_commits_alternate(world, pnpm, sides):
     ]
 
 
+@pytest.mark.plain_only
 def test_a_dependency_can_be_added_on_either_side(world, pnpm):
     for name in ("one", "two"):
         fill(world.workspace / name, {"package.json": json.dumps({"name": name, "version": "1.0.0"})})

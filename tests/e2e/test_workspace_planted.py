@@ -121,6 +121,7 @@ def wire(world):
     return Tripwire(world)
 
 
+@pytest.mark.plain_only
 @pytest.mark.parametrize("name", PLANTS)
 def test_the_plant_works_unwrapped(world, wire, name):
     plant, trigger = PLANTS[name]

@@ -2,10 +2,14 @@
 
 import json
 
+import pytest
+
 from harness.tools import not_run, tool
 from harness.world import World
 
 KEY = "dummy-model-key-5e0c7a91"
+# Gemini CLI takes seconds to start.
+NAMES = ["claude", "codex", pytest.param("gemini", marks=pytest.mark.plain_only)]
 
 # Between them, these turn each agent's telemetry and update checks off.
 VARIABLES = {

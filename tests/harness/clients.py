@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pytest
+
 from harness.tools import tool
 from harness.world import Run, World
 from standins.forge import Forge
 
 FULL = dict.fromkeys(["actions", "administration", "contents", "issues", "pull_requests", "statuses"],
                      "write")
+VERSIONS = ["debian", pytest.param("newest", marks=pytest.mark.plain_only)]
 QUIET = {"GH_TELEMETRY": "0", "GH_NO_UPDATE_NOTIFIER": "1", "GH_PROMPT_DISABLED": "1"}
 
 

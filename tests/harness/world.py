@@ -22,11 +22,13 @@ T = TypeVar("T")
 
 
 def wait_until(condition: Callable[[], T], what: str = "the condition") -> T:
-    deadline = time.monotonic() + PATIENCE_S / 2
+    """It looks less often as time passes, since a look may start a program."""
+    began = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - began
+        if waited > PATIENCE_S / 2:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.01)
+        time.sleep(min(0.01 + waited / 4, 0.25))
     return value
 
 
@@ -142,7 +144,8 @@ class World:
 
     def git(self, *args: Word, **options: Any) -> str:
         """The host's git. It must succeed."""
-        return self.outside("git", *args, check=True, **options).stdout.strip()
+        done = self.outside("git", "-c", "maintenance.auto=false", *args, check=True, **options)
+        return done.stdout.strip()
 
     def stint(self, *args: Word, **options: Any) -> Run:
         return self.outside(BIN / "stint", *args, **options)

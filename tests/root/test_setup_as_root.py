@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import BIN
-from harness.agents import KEY, use_agent
+from harness.agents import KEY, NAMES, use_agent
 from harness.manual import examples, put_stint_on_path
 from harness.standing import Standing, read_until
 from standins.model import DONE, Model
@@ -54,7 +54,7 @@ def test_another_user_does_not_get_the_manifests_state(world, machine):
     assert re.search(r"state=\w{32}", world.outside("curl", "-s", url).stdout)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_real_agent_refuses_to_work_unwrapped(world, machine, name):
     """The proxy leads to the stand-in alone."""
     use_agent(world, name)
