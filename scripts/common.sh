@@ -11,6 +11,9 @@ else
     export STINT_TEST_TOOLS=${STINT_TEST_TOOLS:-$HOME/.cache/stint-dev}
 fi
 
+# Compilers and clang-tidy take far fewer page faults with huge pages. No test inherits this.
+export GLIBC_TUNABLES=${GLIBC_TUNABLES:-glibc.malloc.hugetlb=1}
+
 # Tests may run under another account than the one that built them.
 umask 022
 

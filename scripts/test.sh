@@ -3,30 +3,35 @@
 
 TEST_LOGS=build/test-logs
 
-minutes() {
-    printf '%d:%02d' $(($1 / 60)) $(($1 % 60))
+# row LANE STEP ELAPSED PROCESSOR [RESULT]
+row() {
+    printf '%-10s  %-13s %8s %10s  %s
+' "$1" "$2" "$3" "$4" "${5-}"
 }
+
+# logged FILE COMMAND...
+logged() (
+    set -e
+    "${@:2}" &>"$1" </dev/null
+)
 
 # step NAME COMMAND...: sets STEP_STATUS, and adds a row to the table of times.
 # The command's output is shown if it fails. If it passes, only pytest's summary is.
 step() {
-    local log=$TEST_LOGS/$LANE-${1//[ \/]/-}.log began=$SECONDS result=ok
+    local log=$TEST_LOGS/$LANE-${1//[ \/]/-}.log result=ok TIMEFORMAT='%0R %0U %0S' real user system
     # Not in a condition, where bash would let the command go on after an error.
     set +e
-    (
-        set -e
-        "${@:2}"
-    ) &>"$log" </dev/null
+    { time logged "$log" "${@:2}"; } 2>"$log.time"
     STEP_STATUS=$?
     set -e
+    read -r real user system <"$log.time"
     if ((STEP_STATUS == 0)); then
         grep -E '^(SKIPPED|=+ [0-9]+ passed)' "$log" || true
     else
         result="FAILED: see $log"
         cat "$log"
     fi
-    printf '%-10s %-14s %5s  %s\n' "$LANE" "$1" "$(minutes $((SECONDS - began)))" "$result" |
-        tee -a "$TEST_LOGS/$LANE.times"
+    row "$LANE" "$1" "$real s" "$((user + system)) s" "$result" | tee -a "$TEST_LOGS/$LANE.times"
 }
 
 root_step() {
@@ -70,9 +75,10 @@ run_all_tests() {
     # Nothing goes through this pipe. Unlike a background job, both of its ends hear Ctrl-C.
     lane build >&2 | lane build-asan >&2
 
-    printf '\n'
+    echo
+    row build step elapsed processor
     cat "$TEST_LOGS"/{build,build-asan}.times
-    printf '%-25s %5s\n' "in all, side by side" "$(minutes $((SECONDS - began)))"
+    row both "side by side" "$((SECONDS - began)) s" ''
     ! grep -q FAILED "$TEST_LOGS"/*.times || die "some steps have failed"
     say "every test that ran has passed"
 }
