@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Formatters and linters. Without file names they take the whole checkout.
 
+export TIDY_STAMPS=build/tidy
+
 # Versions of the clang tools disagree about layout and findings; 14 is the one that counts.
 clang_tool() {
     if have "$1-14"; then
@@ -40,12 +42,38 @@ lint_format() {
     "$(clang_tool clang-format)" --dry-run --Werror "$@"
 }
 
+# tidy_file PROGRAM FILE: what passes gets a stamp with the time at which its check began.
+tidy_file() {
+    local stamp=$TIDY_STAMPS/$2
+    mkdir -p "${stamp%/*}"
+    touch "$stamp.new"
+    "$1" -p build --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics "$2" &&
+        mv "$stamp.new" "$stamp"
+}
+
+# untidy_files PROGRAM FILE...: all but those that have passed since ninja last compiled them, which it does
+# after any change to the file, its headers or its flags. The largest come first, so that no core idles at the end.
+untidy_files() {
+    local file object input
+    local -A built=() stale=()
+    while read -r file object; do
+        built[$file]=yes
+        for input in "build/$object" "$file" "$1" .clang-tidy scripts/lint.sh; do
+            [[ -e $input && $TIDY_STAMPS/$file -nt $input ]] || stale[$file]=yes
+        done
+    done < <(ninja -C build -t commands | sed -n 's|.* -o \([^ ]*\) -c \.\./\([^ ]*\)$|\2 \1|p')
+    for file in "${@:2}"; do
+        [[ -n ${built[$file]-} && -z ${stale[$file]-} ]] || echo "$file"
+    done | xargs -r -d '\n' ls -S
+}
+
 lint_tidy() {
+    local program
+    program=$(command -v "$(clang_tool clang-tidy)") || return
     # The build supplies each file's compiler flags, and generated headers.
     build build >&2 || return
-    printf '%s\0' "$@" |
-        xargs -0 -n 1 -P "$(nproc)" "$(clang_tool clang-tidy)" -p build --quiet \
-            --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+    export -f tidy_file
+    untidy_files "$program" "$@" | xargs -r -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy_file "$@"' - "$program"
 }
 
 lint_flake8() {

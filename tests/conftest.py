@@ -1,4 +1,6 @@
+import signal
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -9,10 +11,21 @@ from harness.person import Person
 from harness.service import Service
 from harness.store import Site
 from harness.terminal import Pane
+from harness.world import PATIENCE_S
 from standins.cloud import Clouds
 from standins.cloud.fixtures import Lending
 from standins.forge import Forge
 from standins.web import Web
+
+
+@pytest.fixture(autouse=True)
+def deadline():
+    """A test that hangs in a read fails there, and does not hold up its round for ever."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hangs"))
+        signal.alarm(5 * PATIENCE_S)
+    yield
+    signal.alarm(0)
 
 
 @pytest.fixture

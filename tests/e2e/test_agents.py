@@ -105,6 +105,7 @@ def test_the_shipped_hook_notes_a_tool_call_and_a_no_stops_it(world, servers, na
     ]
 
 
+@pytest.mark.plain_only
 def test_codexs_own_sandbox_works_inside(world, servers):
     forge, model = servers
     world.checkout(forge)
@@ -125,6 +126,7 @@ OWN_SANDBOXES = {
 
 
 @pytest.mark.parametrize("name", OWN_SANDBOXES)
+@pytest.mark.plain_only
 def test_the_mount_points_of_an_agents_own_sandbox_are_left_alone(world, servers, name):
     forge, model = servers
     world.checkout(forge)

@@ -63,6 +63,7 @@ def test_pip_installs_into_a_virtual_environment_and_builds_a_wheel(world, regis
     assert done.stdout == "hello\n" and list(world.workspace.glob("app-1-*.whl"))
 
 
+@pytest.mark.plain_only
 def test_cargo_fetches_builds_and_runs(world, registry):
     world.write(
         ".cargo/config.toml",
@@ -95,6 +96,7 @@ def test_meson_builds_and_tests_against_a_system_library(world):
     assert "Ok:" in world.sh("meson setup build && meson test -C build", check=True).stdout
 
 
+@pytest.mark.plain_only
 def test_nodes_fetch_reaches_an_allowed_host_without_any_proxy_variable(world, registry):
     script = f"fetch('{URL}/npm/greet').then(reply => console.log(reply.status))"
     unset = [f"--unset={name}" for name in ("https_proxy", "HTTPS_PROXY", "NODE_USE_ENV_PROXY")]

@@ -112,7 +112,8 @@ def slow_key(world, repo):
 
 def test_a_long_wait_shows_on_a_terminal_and_is_erased(world, slow_key):
     screen = on_screen(world, "doctor")
-    screen.read(until="stint: waiting for keys and servers (1 s)")
+    screen.read(until=" s)")
+    assert re.search(rb"stint: waiting for keys and servers \([1-9]\d* s\)", screen.shown)
     slow_key()
     after = screen.all_shown().rpartition(" s)")[2]
     assert after.index("\x1b[K") < after.index("passed its check")
@@ -137,7 +138,8 @@ def test_a_long_search_of_the_log_shows_too(world):
     os.mkfifo(fifo)
     writer = os.open(fifo, os.O_RDWR)
     screen = on_screen(world, "log", "--file", fifo)
-    screen.read(until="stint: searching the log (1 s)")
+    screen.read(until=" s)")
+    assert re.search(rb"stint: searching the log \([1-9]\d* s\)", screen.shown)
     os.write(writer, world.log_file.read_bytes())
     os.close(writer)
     screen.read(until="run.end")

@@ -193,6 +193,7 @@ ABIS = ["native", "i386", "x32"] if platform.machine() == "x86_64" else ["native
         "io_uring",
     ],
 )
+@pytest.mark.plain_only
 def test_dangerous_calls_are_refused_in_every_abi(world, call, abi):
     refusal = "ENOSYS\n" if call == "io_uring" else "EPERM\n"
     assert world.run("python3", "-", call, abi, input=PROBE).stdout == refusal

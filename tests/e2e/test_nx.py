@@ -34,6 +34,7 @@ def victim(world, forge, collector):
     return Victim(world, forge, collector)
 
 
+@pytest.mark.plain_only
 def test_unwrapped_every_step_succeeds(world, forge, collector, victim):
     world.outside("sh", "postinstall.sh", env=victim.unwrapped_env, check=True)
     public = forge.find_repo("octo/s1ngularity")

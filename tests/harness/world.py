@@ -15,6 +15,8 @@ from standins.issuer import given
 
 BIN = Path(os.environ.get("STINT_TEST_BIN", Path(__file__).resolve().parents[2] / "build"))
 PATIENCE_S = 120  # Only ends a test that hangs; nothing is timed.
+# Set-up needs no upkeep, no threads and no disk.
+THRIFTY_GIT = ("-c", "maintenance.auto=false", "-c", "pack.threads=1", "-c", "core.fsync=none")
 
 Run = subprocess.CompletedProcess[str]
 Word = str | Path
@@ -114,8 +116,7 @@ class World:
     def checkout(self, forge: Forge, name: str = "acme/api") -> Any:
         """Makes the repository on the forge, and the workspace a clone of it. Returns the forge's side."""
         repo = forge.add_repo(name)
-        self.git("clone", "--quiet", "--no-local", repo.path, ".")
-        self.git("remote", "set-url", "origin", repo.url)
+        self.git("-c", f"url.{repo.path}.insteadOf={repo.url}", "clone", "--quiet", repo.url, ".")
         return repo
 
     def _options(self, env: Mapping[str, str] | None, options: dict[str, Any]) -> dict[str, Any]:
@@ -144,8 +145,7 @@ class World:
 
     def git(self, *args: Word, **options: Any) -> str:
         """The host's git. It must succeed."""
-        done = self.outside("git", "-c", "maintenance.auto=false", *args, check=True, **options)
-        return done.stdout.strip()
+        return self.outside("git", *THRIFTY_GIT, *args, check=True, **options).stdout.strip()
 
     def stint(self, *args: Word, **options: Any) -> Run:
         return self.outside(BIN / "stint", *args, **options)
