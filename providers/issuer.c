@@ -12,9 +12,14 @@
 #define CODE_MAX 48
 #define CLOCK_SLACK_S 60
 
+const char *oauth_error_code(const struct http_reply *reply)
+{
+    return json_text_at(reply->json, "error");
+}
+
 static const char *code_of(const struct issuer *issuer, const struct http_reply *reply)
 {
-    const char *code = issuer->code(reply);
+    const char *code = issuer->code ? issuer->code(reply) : NULL;
     return code && text_made_of(code, TEXT_ALNUM "_") && strlen(code) <= CODE_MAX ? code : "no known reason";
 }
 

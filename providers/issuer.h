@@ -15,13 +15,16 @@ struct remedy {
 
 struct issuer {
     const char *name;
-    /* The word in a reply that says what went wrong, or NULL. */
+    /* Optional: the word in a reply that says what went wrong, or NULL. */
     const char *(*code)(const struct http_reply *reply);
     /* Optional: turns a body that is not JSON into reply->json. */
     json_t *(*parse)(const struct buf *body);
     const char *const *passing; /* Optional: codes that mean "try again", whatever the status. */
     const struct remedy *remedies;
 };
+
+/* The `code` of an OAuth server. */
+const char *oauth_error_code(const struct http_reply *reply);
 
 /*
  * Succeeds with a 2xx reply that has `json`. Throttling, 5xx and broken connections are tried again with

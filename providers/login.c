@@ -21,11 +21,6 @@
 /* However long an ID token lasts, the issuer is asked again this soon, and so can end the sign-in. */
 #define REUSE_MOST_S 300
 
-static const char *oauth_error(const struct http_reply *reply)
-{
-    return json_text_at(reply->json, "error");
-}
-
 static const struct remedy remedies[] = {
     {"invalid_grant", "your sign-in has ended; run `stint login` outside the sandbox"},
     {"access_denied", "the sign-in was declined; run `stint login` to try again"},
@@ -35,7 +30,7 @@ static const struct remedy remedies[] = {
            "device flow and refresh tokens"},
 };
 
-const struct issuer sign_in_issuer = {"the sign-in server", oauth_error, .remedies = remedies};
+const struct issuer sign_in_issuer = {"the sign-in server", oauth_error_code, .remedies = remedies};
 
 static char *entry_name(const char *service)
 {

@@ -1,17 +1,12 @@
 #include "providers/provider.h"
 
-#include "common/policy/remote_kind.h"
-#include "common/text.h"
+#include "common/policy/kind.h"
 #include "providers/secret.h"
 
 #include <curl/curl.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const struct provider_ops *const all_ops[] = {
-    &aws_ops, &azure_ops, &gcp_ops, &github_app_ops, &gitlab_ops, &oidc_ops, &static_ops,
-};
 
 static void *crypto_malloc(size_t size, UNUSED const char *file, UNUSED int line)
 {
@@ -43,12 +38,12 @@ int providers_setup(struct error *error)
 
 static const struct provider_ops *ops_for(const json_t *settings)
 {
-    if (provider_is_remote(settings))
-        return json_object_get(settings, "forge") ? &remote_forge_ops : &remote_cloud_ops;
-    for (size_t i = 0; i < ARRAY_SIZE(all_ops); i++)
-        if (text_equal(all_ops[i]->type, json_text_at(settings, "type")))
-            return all_ops[i];
-    abort(); /* The policy admits only types that have a row above. */
+    if (provider_is_remote(settings) && !json_object_get(settings, "forge"))
+        return &remote_cloud_ops;
+    for (size_t i = 0; provider_kinds[i]; i++)
+        if (provider_kinds[i] == provider_kind_of(settings))
+            return provider_calls[i];
+    abort(); /* The policy admits only types that have a row. */
 }
 
 struct provider *provider_new(const char *name, const json_t *settings, const json_t *network)

@@ -36,7 +36,6 @@ struct credential {
 };
 
 struct provider_ops {
-    const char *type;
     /* What it mints cannot be revoked, and so may outlast the run. Records and the exit line say so. */
     bool outlasts;
     /* A secret left in `credential` after a failure is one that must not be used: the broker revokes it. */
@@ -63,7 +62,9 @@ int provider_blame(const struct provider *provider, const char *key, struct erro
 
 void credential_clear(struct credential *credential);
 
-extern const struct provider_ops aws_ops, azure_ops, gcp_ops, gitlab_ops, oidc_ops;
-extern const struct provider_ops github_app_ops;
-extern const struct provider_ops remote_cloud_ops, remote_forge_ops;
-extern const struct provider_ops static_ops;
+/* In the order of provider_kinds. */
+extern const struct provider_ops *const provider_calls[];
+/* Those that the broker treats in ways of their own. */
+extern const struct provider_ops github_app_ops, static_ops;
+/* In place of remote_ops, for a service's provider that is no forge. */
+extern const struct provider_ops remote_cloud_ops;

@@ -8,13 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *no_code(UNUSED const struct http_reply *reply)
-{
-    return NULL;
-}
-
 static const struct remedy actions_remedies[] = {{NULL, "check that the job has \"id-token: write\""}};
-static const struct issuer actions = {"GitHub Actions", no_code, .remedies = actions_remedies};
+static const struct issuer actions = {"GitHub Actions", .remedies = actions_remedies};
 
 static int ask_actions(const struct provider *provider, struct buf *token, struct error *error)
 {

@@ -1,22 +1,33 @@
 #include "common/policy/kind.h"
 
 #include "common/options.h"
-#include "common/policy/remote_kind.h"
 #include "common/text.h"
 
 #include <string.h>
 
-const struct provider_kind *const provider_kinds[] = {
-    &aws_kind,    &azure_kind,  &gcp_kind, &github_app_kind, &gitlab_kind, &oidc_kind,
-    &remote_kind, &static_kind, NULL,
-};
+const struct provider_kind *provider_kind_named(const char *type)
+{
+    const struct provider_kind *const *kind = provider_kinds;
+    while (*kind && !text_equal((*kind)->type, type))
+        kind++;
+    return *kind;
+}
 
 const struct provider_kind *provider_kind_of(const json_t *settings)
 {
-    const struct provider_kind *const *kind = provider_kinds;
-    while (*kind && !text_equal((*kind)->type, json_text_at(settings, "type")))
-        kind++;
-    return *kind;
+    return provider_kind_named(json_text_at(settings, "type"));
+}
+
+bool provider_is_remote(const json_t *settings)
+{
+    return text_equal(json_text_at(settings, "type"), "remote");
+}
+
+const char *provider_clients(const json_t *settings)
+{
+    const struct provider_kind *kind =
+        provider_kind_named(json_text_at(settings, provider_is_remote(settings) ? "lends" : "type"));
+    return kind && kind->clients ? kind->clients : "";
 }
 
 static const char *const levels[] = {"read", "write", "admin", NULL};

@@ -1,7 +1,11 @@
 /* `type: oidc`: JWTs that name the user, the repository and the run. */
 #include "providers/oidc.h"
-
+#include "common/clock.h"
 #include "common/io.h"
+#include "common/pem.h"
+#include "common/policy/cloud_kind.h"
+#include "common/policy/template.h"
+#include "common/secret_ref.h"
 #include "common/source_ref.h"
 #include "common/text.h"
 #include "providers/encode.h"
@@ -10,6 +14,80 @@
 #include "providers/secret.h"
 
 #include <string.h>
+
+#ifdef PROVIDER_KEYS
+
+#define TTL_MOST 3600
+
+static json_t *to_audience(const char *text, UNUSED const struct reader *reader)
+{
+    return text_if_made_of(text, TEXT_ALNUM "-_.:/@", 1, 512);
+}
+
+static const struct field settings_fields[] = {
+    {.name = "issuer", &type_https_url, .required = true},
+    {.name = "key", &type_secret, .required = true},
+    {.name = "subject", &type_template},
+    {0},
+};
+
+static const struct field grant_fields[] = {
+    {.name = "audience",
+     &(const struct type){"the name of the service that takes the token", .convert = to_audience},
+     .required = true},
+    {.name = "token_file", &type_variable},
+    {.name = "hosts", LIST_OF(&type_service_host)},
+    {0},
+};
+
+static int finish_settings(UNUSED struct reader *reader, UNUSED const struct node *node,
+                           UNUSED json_t *settings)
+{
+    return 0;
+}
+
+static int finish_grant(struct reader *reader, const struct node *node, json_t *grant)
+{
+    if (json_number_at(grant, "ttl") > TTL_MOST)
+        return schema_reject(reader, node, "ttl",
+                             "is too long for a token that cannot be revoked; write 1h or less, and longer "
+                             "runs get new tokens");
+    cloud_list_hosts(grant);
+    return 0;
+}
+
+static char *describe(UNUSED const json_t *settings, const json_t *loan)
+{
+    return xasprintf("an identity token from %s (for %s; %s, cannot be revoked)",
+                     json_text_at(loan, "provider"), json_text_at(loan, "audience"),
+                     duration_format(json_number_at(loan, "ttl")).text);
+}
+
+static int check_key(const struct buf *secret, struct error *error)
+{
+    AUTO_BUF struct buf pem = BUF(SECRET_MAX);
+    return pem_tidy_rsa_key(secret, &pem, error);
+}
+
+static const struct served served = {
+    .settings = NO_KEYS,
+    .grant = KEYS("token_file", "hosts"),
+    .what = "an identity token",
+};
+
+const struct provider_kind oidc_kind = {
+    .type = "oidc",
+    .clients = CLIENTS_ANY,
+    .served = &served,
+    .settings = settings_fields,
+    .grant_fields = grant_fields,
+    .finish_settings = finish_settings,
+    .finish_grant = finish_grant,
+    .describe = describe,
+    .check_secret = check_key,
+};
+
+#else /* The calls. */
 
 #define SOURCE_LIFE_S 300 /* Of a token that only the broker holds. */
 #define BACKDATE_S 60
@@ -107,16 +185,11 @@ json_t *oidc_keys(const struct provider *provider, struct error *error)
     return key ? json_pack("{s[o]}", "keys", key) : NULL;
 }
 
-static const char *no_code(UNUSED const struct http_reply *reply)
-{
-    return NULL;
-}
-
 static int fetch(const struct provider *provider, const char *path, struct http_reply *reply,
                  struct error *error)
 {
     static const struct remedy remedies[] = {{NULL, "publish there what `stint oidc` writes"}};
-    static const struct issuer site = {"the issuer's site", no_code, .remedies = remedies};
+    static const struct issuer site = {"the issuer's site", .remedies = remedies};
     AUTO_FREE char *url = xasprintf("%s%s", json_text_at(provider->settings, "issuer"), path);
     struct http_request request = {.method = "GET", .url = url, .headers = (const char *const[]){NULL}};
     return issuer_call(&site, provider->network, &request, reply, error);
@@ -170,8 +243,9 @@ int web_identity_check(const struct provider *provider, struct error *error)
 }
 
 const struct provider_ops oidc_ops = {
-    .type = "oidc",
     .outlasts = true,
     .mint = mint,
     .check = check,
 };
+
+#endif

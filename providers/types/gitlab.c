@@ -1,5 +1,7 @@
 /* `type: gitlab`: project access tokens, made with a maintainer's personal token. */
 #include "common/clock.h"
+#include "common/policy/cloud_kind.h"
+#include "common/policy/lending.h"
 #include "common/policy/loans.h"
 #include "common/text.h"
 #include "providers/encode.h"
@@ -9,6 +11,102 @@
 
 #include <string.h>
 
+#define USERNAME "stint"
+
+#ifdef PROVIDER_KEYS
+
+#define TTL_MAX 86400
+
+static const struct field settings_fields[] = {
+    {.name = "token", &type_secret, .required = true},
+    {.name = "host", &type_host},
+    {0},
+};
+
+static int finish_settings(UNUSED struct reader *reader, UNUSED const struct node *node, json_t *settings)
+{
+    json_object_update_missing_new(settings,
+                                   json_pack("{ss ss}", "host", "gitlab.com", "env", "GITLAB_TOKEN"));
+    return json_object_set_new(settings, "api_url",
+                               json_sprintf("https://%s/api/v4", json_text_at(settings, "host")));
+}
+
+static int check_permissions(struct reader *reader, const struct node *node, json_t *grant)
+{
+    static const char *const writable[] = {"contents", "issues", "pull_requests", NULL};
+    bool enters = text_equal(json_text_at(grant, "deliver"), "token");
+    const char *name = NULL;
+    json_t *level = NULL;
+    json_object_foreach (json_object_get(grant, "permissions"), name, level) {
+        bool reads = text_equal(json_string_value(level), "read");
+        if (text_equal(json_string_value(level), "admin") ||
+            !(text_in(name, writable) || (reads && text_equal(name, "actions"))))
+            return schema_reject(reader, node, "permissions",
+                                 "has one that GitLab's tokens do not carry; write contents, issues or "
+                                 "pull_requests with read or write, or \"actions: read\"");
+        if (enters && !reads && !text_equal(name, "contents"))
+            return schema_reject(reader, node, "deliver",
+                                 "would let in a token with the scope api, which can replace itself with one "
+                                 "that stint cannot revoke; remove it, or write nothing but contents");
+    }
+    if (enters && !loan_permits(grant, "contents", "read"))
+        return schema_reject(
+            reader, node, "deliver",
+            "would let in a token with the scope read_api, which also reads the code; remove "
+            "it, or add \"contents: read\"");
+    return 0;
+}
+
+static int finish_grant(struct reader *reader, const struct node *node, json_t *grant)
+{
+    if (json_number_at(grant, "ttl") > TTL_MAX)
+        return schema_reject(reader, node, "ttl",
+                             "is too long; write 24h or less, and longer runs get new tokens");
+    return forge_grant_finish(reader, node, grant) < 0 ? -1 : check_permissions(reader, node, grant);
+}
+
+static char *describe(UNUSED const json_t *settings, const json_t *loan)
+{
+    return forge_loan_describe(loan, json_number_at(loan, "ttl"));
+}
+
+static void default_remote_settings(json_t *settings)
+{
+    (void)finish_settings(NULL, NULL, settings);
+    cloud_default(settings, "forge", json_string("gitlab"));
+}
+
+/* The service lowers these to what it grants. */
+static void default_remote_grant(json_t *grant)
+{
+    cloud_default(grant, "permissions",
+                  text_equal(json_text_at(grant, "deliver"), "token")
+                      ? json_pack("{ss}", "contents", "write")
+                      : json_pack("{ss ss ss ss}", "contents", "write", "pull_requests", "write", "issues",
+                                  "write", "actions", "read"));
+}
+
+static const struct served served = {
+    .settings = KEYS("host"),
+    .grant = FORGE_GRANT_KEYS,
+    .username = USERNAME,
+    .default_settings = default_remote_settings,
+    .default_grant = default_remote_grant,
+};
+
+const struct provider_kind gitlab_kind = {
+    .type = "gitlab",
+    .served = &served,
+    .forge = true,
+    .settings = settings_fields,
+    .grant_fields = forge_grant_fields,
+    .finish_settings = finish_settings,
+    .finish_grant = finish_grant,
+    .describe = describe,
+};
+
+#else /* The calls. */
+
 #define REPORTER 20
 #define DEVELOPER 30
 #define DAY_S 86400
@@ -17,7 +115,6 @@
 #define STEP_MS 250
 #define REVOKE_TIMEOUT_S 5
 #define REVOKE_TRIES 3
-#define USERNAME "stint"
 
 /* GitLab's errors are sentences, so the status has to do. */
 static const char *error_code(const struct http_reply *reply)
@@ -258,8 +355,9 @@ static int check(struct provider *provider, struct error *error)
 }
 
 const struct provider_ops gitlab_ops = {
-    .type = "gitlab",
     .mint = mint,
     .revoke = revoke_token,
     .check = check,
 };
+
+#endif
