@@ -4,7 +4,6 @@
 #include "common/clock.h"
 #include "common/policy/cloud_kind.h"
 #include "common/policy/policy.h"
-#include "common/policy/remote_kind.h"
 #include "common/text.h"
 #include "common/wire.h"
 #include "providers/encode.h"
@@ -46,7 +45,7 @@ static int find_loan(const json_t *brief, const struct channel *channel, const s
     for (size_t i = 0; i < json_array_size(loans); i++) {
         const json_t *loan = json_array_get(loans, i);
         const json_t *settings = settings_of(brief, loan);
-        if (text_in(provider_minting_type(settings), channel->types) &&
+        if (text_in(provider_clients(settings), channel->types) &&
             (!request->provider || text_equal(request->provider, json_text_at(loan, "provider"))) &&
             (!request->client_id ||
              strcasecmp(request->client_id, json_text_or(settings, "client_id", "")) == 0) &&

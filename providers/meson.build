@@ -1,3 +1,5 @@
+subdir('types')
+
 # These two are loaded at their first use, so only their headers are needed here.
 libsecret = dependency('libsecret-1', version: '>= 0.19', required: get_option('keyring'), include_type: 'system')
 p11_kit = dependency('p11-kit-1', required: get_option('pkcs11'), include_type: 'system')
@@ -20,36 +22,30 @@ providers_deps = [
 providers_lib = static_library(
   'providers',
   files(
-    'aws.c',
     'aws_api.c',
     'aws_keys.c',
     'aws_sts.c',
-    'azure.c',
     'device_flow.c',
     'encode.c',
-    'gcp.c',
     'github_api.c',
-    'github_app.c',
     'github_person.c',
-    'gitlab.c',
     'http.c',
     'issuer.c',
     'jwt.c',
     'kms.c',
     'library.c',
     'login.c',
-    'oidc.c',
     'provider.c',
     'roots.c',
-    'remote.c',
     'remote_identity.c',
     'secret.c',
     'signing_key.c',
     'sigv4.c',
-    'static.c',
     'stop.c',
     'xml.c',
   ),
+  type_sources,
+  c_args: type_rows,
   dependencies: providers_deps,
 )
 providers = declare_dependency(link_with: [providers_lib, optional_parts], dependencies: providers_deps)

@@ -1,14 +1,12 @@
 #include "common/policy/caller_loans.h"
 
 #include "common/policy/claim_repo.h"
+#include "common/policy/kind.h"
 #include "common/policy/lending.h"
 #include "common/policy/loans.h"
 #include "common/policy/policy.h"
 #include "common/policy/who.h"
 #include "common/text.h"
-
-/* A static secret has no end and no scope, so it never leaves the machine that holds it. */
-static const char *const minting_types[] = {"aws", "azure", "gcp", "github-app", "gitlab", "oidc", NULL};
 
 const struct field caller_grant_fields[] = {
     {.name = "who", &type_who},
@@ -34,7 +32,7 @@ int caller_grant_finish(struct reader *reader, const struct node *node, json_t *
     if (json_array_size(json_object_get(grant, "who")) == 0)
         return schema_reject(reader, node, "who",
                              "is empty; write {issuer, subject, claims}, or a list of those");
-    if (!text_in(type, minting_types))
+    if (!provider_kind_named(type)->served)
         return schema_reject(reader, node, "who",
                              "cannot be served, since this provider mints nothing of its own; remove it");
     if (json_flag_at(grant, "octo_sts") && !text_equal(type, "github-app"))

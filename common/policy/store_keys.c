@@ -1,6 +1,5 @@
 #include "common/policy/store_keys.h"
 
-#include "common/policy/kind.h"
 #include "common/policy/lending.h"
 #include "common/text.h"
 
@@ -24,7 +23,7 @@ static const struct field limit_fields[] = {
 static const char *app_host(const struct reader *reader, const char *name)
 {
     const json_t *settings = provider_named(reader, name);
-    return provider_kind_of(settings) == &github_app_kind ? json_text_at(settings, "host") : NULL;
+    return text_equal(json_text_at(settings, "type"), "github-app") ? json_text_at(settings, "host") : NULL;
 }
 
 static json_t *read_apps(struct reader *reader, const struct node *node)

@@ -3,8 +3,8 @@
 #include "common/init.h"
 #include "common/io.h"
 #include "common/path.h"
+#include "common/policy/kind.h"
 #include "common/policy/policy.h"
-#include "common/policy/remote_kind.h"
 #include "common/source_ref.h"
 #include "common/text.h"
 #include "scrubber/plan/plan.h"
@@ -186,7 +186,7 @@ static int set_up(struct cloud *cloud, const json_t *loan, struct error *error)
         return fail(error, "%s: %s is already set inside; choose another variable for token_file",
                     json_text_at(loan, "rule"), variable);
     for (size_t i = 0; i < ARRAY_SIZE(clouds); i++) {
-        if (!text_equal(clouds[i].type, provider_minting_type(settings)))
+        if (!text_equal(clouds[i].type, provider_clients(settings)))
             continue;
         if (!cloud->header[0] && random_hex(cloud->header, sizeof(cloud->header)) < 0)
             return fail_errno(error, "cannot make a secret for the clouds' endpoints");
@@ -202,7 +202,7 @@ static int check_one_google_account(const struct plan *plan, struct error *error
     const char *first = NULL;
     JSON_EACH (loan, plan->loans) {
         const char *name = json_text_at(loan, "provider");
-        if (!text_equal(provider_minting_type(policy_get(plan->policy, "providers", name)), "gcp"))
+        if (!text_equal(provider_clients(policy_get(plan->policy, "providers", name)), "gcp"))
             continue;
         if (first && !json_object_get(loan, "registries") && !json_object_get(loan, "clusters"))
             return fail(

@@ -138,7 +138,8 @@ static int protect_reference(const struct guard *guard, const json_t *entry)
     if (token && protect(guard, json_text_at(token, "module"), "a key's module", NOT_WRITABLE) < 0)
         return -1;
     const json_t *settings = policy_get(guard->plan->policy, "providers", json_text_at(entry, "provider"));
-    const struct provider_kind *kind = text_after(whole, "aws-kms:") ? &aws_kind : provider_kind_of(settings);
+    const struct provider_kind *kind =
+        text_after(whole, "aws-kms:") ? provider_kind_named("aws") : provider_kind_of(settings);
     if (kind && text_after(ref_innermost(whole), "command:") && protect_logins(guard, kind->logins) < 0)
         return -1;
     return protect_secret(guard, ref_innermost(whole));

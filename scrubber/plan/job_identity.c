@@ -1,6 +1,6 @@
 /* With a job's identity the command could go to the service itself, and around the push and API rules. */
 #include "common/job_identity.h"
-#include "common/policy/remote_kind.h"
+#include "common/policy/kind.h"
 #include "common/text.h"
 #include "scrubber/plan/plan.h"
 

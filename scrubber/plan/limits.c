@@ -158,7 +158,7 @@ static void trim_grant(const json_t *policy, json_t *grant, const json_t *ceilin
         barred = json_object_size(permissions) == 0 ? lowered : NULL;
     }
     /* Only revoking keeps any lifetime that is asked for. A static secret has none, and never enters. */
-    if (ttl && kind != &static_kind && json_number_at(grant, "ttl") > json_integer_value(ttl)) {
+    if (ttl && !text_equal(kind->type, "static") && json_number_at(grant, "ttl") > json_integer_value(ttl)) {
         json_object_set(grant, "ttl", ttl);
         lowered = "ttl";
         barred = kind->forge ? barred : lowered;

@@ -53,8 +53,8 @@ static void check_grant(const json_t *policy, const json_t *grant, const json_t 
         return;
     /* To a forge, no permissions means all of them. */
     REQUIRE(!permissions || json_object_size(permissions) > 0);
-    bool expires =
-        provider_kind_of(policy_get(policy, "providers", json_text_at(grant, "provider"))) != &static_kind;
+    bool expires = provider_kind_of(policy_get(policy, "providers", json_text_at(grant, "provider"))) !=
+                   provider_kind_named("static");
     JSON_EACH (ceiling, json_object_get(policy, "ceilings")) {
         const json_t *most = json_object_get(ceiling, "permissions");
         json_auto_t *lowered = permissions_lower(json_object_get(asked, "permissions"), most);
