@@ -8,8 +8,19 @@
 
 #define SKEW_S 120
 
-const char *const aws_passing_codes[] = {"Throttling", "ThrottlingException", "RequestLimitExceeded",
-                                         "IDPCommunicationError", NULL};
+const char *const aws_passing_codes[] = {"IDPCommunicationError",
+                                         "PriorRequestNotComplete",
+                                         "RequestLimitExceeded",
+                                         "RequestThrottled",
+                                         "RequestThrottledException",
+                                         "RequestTimeout",
+                                         "RequestTimeoutException",
+                                         "SlowDown",
+                                         "ThrottledException",
+                                         "Throttling",
+                                         "ThrottlingException",
+                                         "TooManyRequestsException",
+                                         NULL};
 
 const char *aws_error_code(const struct http_reply *reply)
 {
@@ -17,9 +28,21 @@ const char *aws_error_code(const struct http_reply *reply)
     return !type ? json_text_at(reply->json, "Error.Code") : strchr(type, '#') ? strchr(type, '#') + 1 : type;
 }
 
+/* The partitions that have a domain of their own, by how their regions' names begin. */
+static const struct {
+    const char *regions, *domain;
+} partitions[] = {
+    {"cn-", "amazonaws.com.cn"}, {"eusc-", "amazonaws.eu"},     {"eu-isoe-", "cloud.adc-e.uk"},
+    {"us-iso-", "c2s.ic.gov"},   {"us-isob-", "sc2s.sgov.gov"}, {"us-isof-", "csp.hci.ic.gov"},
+};
+
 char *aws_url(const char *prefix, const char *region)
 {
-    return xasprintf("https://%s.%s.amazonaws.com%s", prefix, region, text_after(region, "cn-") ? ".cn" : "");
+    const char *domain = "amazonaws.com";
+    for (size_t i = 0; i < ARRAY_SIZE(partitions); i++)
+        if (text_after(region, partitions[i].regions))
+            domain = partitions[i].domain;
+    return xasprintf("https://%s.%s.%s", prefix, region, domain);
 }
 
 static int call_at(const json_t *network, const struct aws_call *call, time_t when, struct http_reply *reply,

@@ -17,7 +17,7 @@ struct aws_call {
  */
 int aws_call(const json_t *network, const struct aws_call *call, struct http_reply *reply,
              struct error *error);
-/* "https://PREFIX.REGION.amazonaws.com", or its like in China. */
+/* "https://PREFIX.REGION.amazonaws.com", or its like in the region's partition. */
 char *aws_url(const char *prefix, const char *region);
 
 /* For a `struct issuer`. */

@@ -13,7 +13,8 @@
 #include <string.h>
 
 static const struct {
-    const char *key, *variable;
+    const char *key;
+    const char *variable; /* In any case, also its name in a profile. */
 } fields[] = {
     {"AccessKeyId", AWS_ID_VARIABLE},
     {"SecretAccessKey", AWS_SECRET_VARIABLE},
@@ -26,12 +27,20 @@ static void set_field(json_t *keys, size_t index, const char *value)
         json_object_set_new(keys, fields[index].key, json_bytes(value));
 }
 
+static bool are_usable(const json_t *keys)
+{
+    const char *token = json_text_at(keys, "SessionToken");
+    return is_token(json_text_at(keys, "AccessKeyId")) && json_text_at(keys, "SecretAccessKey") &&
+           (!token || is_token(token));
+}
+
 static int from_variables(json_t *keys, struct error *error)
 {
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
         set_field(keys, i, getenv(fields[i].variable));
-    error_set(error,
-              AWS_ID_VARIABLE " and " AWS_SECRET_VARIABLE " hold no key; export them before you start stint");
+    if (!are_usable(keys))
+        return fail(error, AWS_ID_VARIABLE " and " AWS_SECRET_VARIABLE
+                                           " hold no key; export them before you start stint");
     return 0;
 }
 
@@ -41,6 +50,15 @@ static char *trimmed(char *text)
     for (size_t len = strlen(text); len > 0 && strchr(" \t\r", text[len - 1]);)
         text[--len] = '\0';
     return text;
+}
+
+static void take_setting(json_t *keys, const char *name, const char *value)
+{
+    if (strcasecmp(name, "aws_security_token") == 0) /* Its older name. */
+        name = AWS_TOKEN_VARIABLE;
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+        if (strcasecmp(name, fields[i].variable) == 0)
+            set_field(keys, i, value);
 }
 
 static int from_profile(json_t *keys, const char *reference, struct error *error)
@@ -53,19 +71,17 @@ static int from_profile(json_t *keys, const char *reference, struct error *error
                     ref_file(reference), strerror(errno));
     bool wanted = false;
     for (char *rest = text.data, *line = NULL; (line = strsep(&rest, "\n"));) {
-        const char *setting = trimmed(strsep(&line, "="));
+        const char *setting = trimmed(strsep(&line, "=:"));
         if (setting[0] == '[')
             wanted = text_after(setting, heading);
-        /* The file's settings have the variables' names, in any case. */
-        for (size_t i = 0; wanted && line && i < ARRAY_SIZE(fields); i++)
-            if (strcasecmp(setting, fields[i].variable) == 0)
-                set_field(keys, i, trimmed(line));
+        else if (wanted && line)
+            take_setting(keys, setting, trimmed(line));
     }
-    error_set(
-        error,
-        "that profile has no access key in %s; for SSO or a role, write \"source: command:aws configure "
-        "export-credentials --profile NAME --format process\"",
-        ref_file(reference));
+    if (!are_usable(keys))
+        return fail(error,
+                    "that profile has no access key in %s; for SSO or a role, write \"source: command:aws "
+                    "configure export-credentials --profile NAME --format process\"",
+                    ref_file(reference));
     return 0;
 }
 
@@ -80,22 +96,19 @@ static int from_command(json_t *keys, const char *reference, struct error *error
         return fail(error,
                     "its command gave a key that has expired; log in again outside the sandbox, as with "
                     "`aws sso login`");
-    for (size_t i = 0; json_number_at(printed, "Version") == 1 && i < ARRAY_SIZE(fields); i++)
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
         set_field(keys, i, json_text_at(printed, fields[i].key));
-    error_set(error, "its command did not print a key as credential_process does; with `aws configure "
-                     "export-credentials`, add --format process");
+    if (json_number_at(printed, "Version") != 1 || !are_usable(keys))
+        return fail(error, "its command did not print a key as credential_process does; with `aws configure "
+                           "export-credentials`, add --format process");
     return 0;
 }
 
 json_t *aws_keys_read(const char *reference, struct error *error)
 {
-    /* Each reader leaves in `error` what to say if it has found no usable key. */
     json_auto_t *keys = json_object();
     int r = text_equal(reference, "env")        ? from_variables(keys, error)
             : text_after(reference, "profile:") ? from_profile(keys, reference, error)
                                                 : from_command(keys, reference, error);
-    const char *token = json_text_at(keys, "SessionToken");
-    bool usable = is_token(json_text_at(keys, "AccessKeyId")) && json_text_at(keys, "SecretAccessKey") &&
-                  (!token || is_token(token));
-    return r == 0 && usable ? TAKE(keys) : NULL;
+    return r < 0 ? NULL : TAKE(keys);
 }

@@ -12,7 +12,6 @@
 #include <string.h>
 
 #define INTERVAL_DEFAULT_S 5
-#define INTERVAL_MOST_S 60
 #define SLOW_DOWN_S 5
 #define WAIT_MOST_S 1800
 
@@ -74,7 +73,8 @@ static int begin(const json_t *network, const json_t *login, struct http_reply *
             buf_printf(&scope, "%s%s", scope.len ? " " : "", json_string_value(name));
     AUTO_BUF struct buf form = BUF(REQUEST_BODY_MAX);
     form_add(&form, "scope", scope.data);
-    if (login_post(network, login, "device_authorization_endpoint", &form, reply, error) < 0)
+    struct http_request call = login_request(login, "device_authorization_endpoint", &form);
+    if (issuer_call(&sign_in_issuer, network, &call, reply, error) < 0)
         return -1;
     const char *plain = https_url_at(reply->json, "verification_uri");
     const char *complete = https_url_at(reply->json, "verification_uri_complete");
@@ -92,20 +92,23 @@ static int64_t seconds_at(const json_t *object, const char *key, int64_t usual, 
     return seconds <= 0 ? usual : seconds < most ? seconds : most;
 }
 
+/* RFC 8628 allows no request before the interval is over, so even a fault is not tried again at once. */
 static int await_tokens(const json_t *network, const json_t *login, const json_t *begun,
                         struct http_reply *reply, struct error *error)
 {
-    int64_t interval_s = seconds_at(begun, "interval", INTERVAL_DEFAULT_S, INTERVAL_MOST_S);
+    int64_t interval_s = seconds_at(begun, "interval", INTERVAL_DEFAULT_S, WAIT_MOST_S);
     int64_t deadline =
         clock_elapsed_ms() + seconds_at(begun, "expires_in", WAIT_MOST_S, WAIT_MOST_S) * MS_PER_S;
-    while (pause_unless_stopped(interval_s * MS_PER_S) && clock_elapsed_ms() < deadline) {
+    while (clock_elapsed_ms() + interval_s * MS_PER_S < deadline &&
+           pause_unless_stopped(interval_s * MS_PER_S)) {
         AUTO_BUF struct buf form = BUF(REQUEST_BODY_MAX);
         form_add(&form, "grant_type", "urn:ietf:params:oauth:grant-type:device_code");
         form_add(&form, "device_code", json_text_at(begun, "device_code"));
-        if (login_post(network, login, "token_endpoint", &form, reply, error) == 0)
+        struct http_request call = login_request(login, "token_endpoint", &form);
+        if (issuer_call_once(&sign_in_issuer, network, &call, reply, error) == 0)
             return 0;
-        const char *code = json_text_at(reply->json, "error");
-        if (text_equal(code, "slow_down"))
+        const char *code = oauth_error_code(reply);
+        if (text_equal(code, "slow_down") || reply->transient)
             interval_s += SLOW_DOWN_S;
         else if (!text_equal(code, "authorization_pending"))
             return -1;

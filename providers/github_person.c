@@ -11,22 +11,21 @@
 /* GitHub reports maintain as write, triage as read, and a custom role as the one that it extends. */
 static const char *const roles[] = {"none", "read", "write", "admin", NULL};
 
-/* A permission that is in none of these lists is the organisation's, or unknown, and no role implies it. */
+/*
+ * Each permission under the least role that GitHub lets do all of it. One that is in no list is the
+ * organisation's, or unknown, and no role implies it.
+ */
 static const char *const for_readers[] = {
     "actions",      "attestations", "checks",   "contents",      "deployments", "discussions", "issues",
-    "merge_queues", "metadata",     "packages", "pull_requests", "statuses",    NULL};
+    "merge_queues", "metadata",     "packages", "pull_requests", "single_file", "statuses",    NULL};
 static const char *const for_writers[] = {"security_events", "vulnerability_alerts", "workflows", NULL};
-static const char *const for_admins[] = {"actions_variables",
-                                         "administration",
-                                         "dependabot_secrets",
-                                         "environments",
-                                         "pages",
-                                         "repository_custom_properties",
-                                         "repository_hooks",
-                                         "repository_projects",
-                                         "secret_scanning_alerts",
-                                         "secrets",
-                                         NULL};
+static const char *const for_admins[] = {
+    /* A writer has a part of these: not an environment's secrets and variables, or the list of alerts. */
+    "actions_variables", "secret_scanning_alerts", "secrets",
+    /* Settings, and what GitHub's table of roles does not name. */
+    "administration", "artifact_metadata", "code_quality", "codespaces", "dependabot_secrets", "environments",
+    "pages", "repository_advisories", "repository_custom_properties", "repository_hooks",
+    "repository_projects", NULL};
 
 static int least_rank(const char *permission)
 {
@@ -43,12 +42,11 @@ json_t *github_person_cap(json_t *permissions, const char *role)
     int rank = permission_rank(role);
     const char *name = NULL;
     json_t *level = NULL;
-    json_object_foreach (permissions, name, level)
+    json_object_foreach (permissions, name, level) {
+        const char *asked = json_string_value(level);
         if (rank >= least_rank(name))
-            json_object_set_new(capped, name,
-                                json_string(permission_rank(json_string_value(level)) > rank
-                                                ? role
-                                                : json_string_value(level)));
+            json_object_set_new(capped, name, json_string(permission_rank(asked) > rank ? role : asked));
+    }
     return capped;
 }
 

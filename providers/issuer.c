@@ -25,7 +25,7 @@ static const char *code_of(const struct issuer *issuer, const struct http_reply 
 
 static bool is_passing(const struct issuer *issuer, const struct http_reply *reply)
 {
-    return reply->status == 429 || reply->status >= 500 ||
+    return reply->status == 408 || reply->status == 429 || reply->status >= 500 ||
            (issuer->passing && text_in(code_of(issuer, reply), issuer->passing));
 }
 
@@ -51,6 +51,19 @@ static int64_t backoff_ms(const struct http_reply *reply, int try)
     return ms;
 }
 
+int issuer_call_once(const struct issuer *issuer, const json_t *network, const struct http_request *request,
+                     struct http_reply *reply, struct error *error)
+{
+    if (http_send(network, request, reply, error) < 0)
+        return -1;
+    if (!reply->json && issuer->parse)
+        reply->json = issuer->parse(&reply->body);
+    if (reply->status / 100 == 2)
+        return reply->json ? 0 : issuer_malformed(issuer, "is malformed", error);
+    reply->transient = is_passing(issuer, reply);
+    return refusal(issuer, reply, error);
+}
+
 int issuer_call(const struct issuer *issuer, const json_t *network, const struct http_request *request,
                 struct http_reply *reply, struct error *error)
 {
@@ -59,17 +72,11 @@ int issuer_call(const struct issuer *issuer, const json_t *network, const struct
     for (int try = 1;; try++) {
         int64_t left_s = (deadline - clock_elapsed_ms()) / MS_PER_S;
         timed.timeout_s = left_s < 1 ? 1 : left_s < HTTP_TIMEOUT_S ? (long)left_s : HTTP_TIMEOUT_S;
-        int r = http_send(network, &timed, reply, error);
-        if (r == 0 && !reply->json && issuer->parse)
-            reply->json = issuer->parse(&reply->body);
-        if (r == 0 && reply->status / 100 == 2)
-            return reply->json ? 0 : issuer_malformed(issuer, "is malformed", error);
-        if (r == 0)
-            (void)refusal(issuer, reply, error);
-
+        if (issuer_call_once(issuer, network, &timed, reply, error) == 0)
+            return 0;
         int64_t wait = backoff_ms(reply, try);
-        if (!(r < 0 ? reply->transient : is_passing(issuer, reply)) || try == TRIES ||
-            clock_elapsed_ms() + wait > deadline || !pause_unless_stopped(wait))
+        if (!reply->transient || try == TRIES || clock_elapsed_ms() + wait > deadline ||
+            !pause_unless_stopped(wait))
             return -1;
     }
 }

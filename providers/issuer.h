@@ -32,6 +32,9 @@ const char *oauth_error_code(const struct http_reply *reply);
  */
 int issuer_call(const struct issuer *issuer, const json_t *network, const struct http_request *request,
                 struct http_reply *reply, struct error *error);
+/* One try of that. After a failure, reply->transient says whether another may work. */
+int issuer_call_once(const struct issuer *issuer, const json_t *network, const struct http_request *request,
+                     struct http_reply *reply, struct error *error);
 /* Fails, saying that a reply lacks `what`. */
 int issuer_malformed(const struct issuer *issuer, const char *what, struct error *error);
 

@@ -113,7 +113,7 @@ int login_keep(const char *service, json_t *login, const json_t *tokens, struct 
     return lock < 0 ? -1 : store(service, login, tokens, error);
 }
 
-static struct http_request as_client(const json_t *login, const char *endpoint_key, struct buf *form)
+struct http_request login_request(const json_t *login, const char *endpoint_key, struct buf *form)
 {
     static const char *const headers[] = {FORM_TYPE, "Accept: application/json", NULL};
     form_add(form, "client_id", json_text_at(login, "client_id"));
@@ -124,13 +124,6 @@ static struct http_request as_client(const json_t *login, const char *endpoint_k
                                  .see_through = true};
 }
 
-int login_post(const json_t *network, const json_t *login, const char *endpoint_key, struct buf *form,
-               struct http_reply *reply, struct error *error)
-{
-    struct http_request call = as_client(login, endpoint_key, form);
-    return issuer_call(&sign_in_issuer, network, &call, reply, error);
-}
-
 static int renew(const char *service, const json_t *network, json_t *login, struct error *error)
 {
     if (!json_text_at(login, "refresh_token"))
@@ -139,7 +132,8 @@ static int renew(const char *service, const json_t *network, json_t *login, stru
     form_add(&form, "grant_type", "refresh_token");
     form_add(&form, "refresh_token", json_text_at(login, "refresh_token"));
     AUTO_REPLY struct http_reply reply = {0};
-    if (login_post(network, login, "token_endpoint", &form, &reply, error) < 0)
+    struct http_request call = login_request(login, "token_endpoint", &form);
+    if (issuer_call(&sign_in_issuer, network, &call, &reply, error) < 0)
         return -1;
     return store(service, login, reply.json, error);
 }
@@ -176,7 +170,7 @@ static int revoke_at_issuer(const json_t *network, const json_t *login, struct e
     AUTO_BUF struct buf form = BUF(REQUEST_BODY_MAX);
     form_add(&form, "token", json_text_at(login, "refresh_token"));
     form_add(&form, "token_type_hint", "refresh_token");
-    struct http_request call = as_client(login, "revocation_endpoint", &form);
+    struct http_request call = login_request(login, "revocation_endpoint", &form);
     AUTO_REPLY struct http_reply reply = {0};
     if (http_send(network, &call, &reply, error) < 0)
         return -1;

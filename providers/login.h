@@ -14,9 +14,9 @@
 /* The issuer that people sign in at. */
 extern const struct issuer sign_in_issuer;
 
-/* Posts a form as the login's client. The reply may hold a rotated token, so it is always waited for. */
-int login_post(const json_t *network, const json_t *login, const char *endpoint_key, struct buf *form,
-               struct http_reply *reply, struct error *error);
+/* A POST of the form as the login's client. Its reply may hold a rotated token, so it is always waited for.
+ */
+struct http_request login_request(const json_t *login, const char *endpoint_key, struct buf *form);
 /* Stores a new sign-in: `login` with the token endpoint's reply. */
 int login_keep(const char *service, json_t *login, const json_t *tokens, struct error *error);
 /* Appends an ID token, renewing it if need be. */

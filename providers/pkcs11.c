@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <openssl/sha.h>
 #include <p11-kit/pkcs11.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define SLOTS_MAX 64
@@ -16,6 +17,8 @@ struct use {
     CK_FUNCTION_LIST *module;
     CK_SESSION_HANDLE session;
     CK_OBJECT_HANDLE key;
+    char *attempt; /* The token and its PIN's source, as `refused` lists them. */
+    struct buf pin;
 };
 
 /* A module has one state for the whole process. */
@@ -65,25 +68,33 @@ static int open_session(struct use *use, const char *label, struct error *error)
     return fail(error, "no PKCS#11 token has that label; plug it in, or correct token=");
 }
 
-static int log_in(const struct use *use, const char *label, const char *pin_source, struct error *error)
+static int refuse_pin(const char *when, struct error *error)
 {
-    AUTO_FREE char *attempt = xasprintf("%s\n%s", label, pin_source);
-    AUTO_BUF struct buf pin = BUF(SECRET_MAX);
-    CK_RV result = CKR_PIN_INCORRECT;
-    if (!json_list_has(refused, attempt)) {
-        if (secret_read(pin_source, &pin, error) < 0)
-            return fail(error, "the token's pin-source: %s", error->text);
-        result = use->module->C_Login(use->session, CKU_USER, (CK_UTF8CHAR *)pin.data,
-                                      strcspn(buf_text(&pin), "\r\n"));
-    }
+    return fail(error,
+                "the PKCS#11 token refused the PIN%s, and this run will not try it again; correct pin-source",
+                when);
+}
+
+static int read_pin(struct use *use, const char *label, const char *source, struct error *error)
+{
+    use->attempt = xasprintf("%s\n%s", label, source);
+    use->pin = BUF(SECRET_MAX);
+    if (json_list_has(refused, use->attempt))
+        return refuse_pin(" before", error);
+    return secret_read(source, &use->pin, error) < 0 ? fail(error, "the token's pin-source: %s", error->text)
+                                                     : 0;
+}
+
+static int log_in(const struct use *use, CK_USER_TYPE as, struct error *error)
+{
+    CK_RV result = use->module->C_Login(use->session, as, (CK_UTF8CHAR *)use->pin.data,
+                                        strcspn(buf_text(&use->pin), "\r\n"));
     if (result == CKR_OK || result == CKR_USER_ALREADY_LOGGED_IN)
         return 0;
     if (!refused)
         refused = json_array();
-    json_list_add(refused, attempt);
-    return fail(error,
-                "the PKCS#11 token refused the PIN%s, and this run will not try it again; correct pin-source",
-                pin.len ? "" : " before");
+    json_list_add(refused, use->attempt);
+    return refuse_pin("", error);
 }
 
 static int find_key(struct use *use, const char *label, struct error *error)
@@ -110,7 +121,7 @@ static int use_begin(struct use *use, const char *reference, struct error *error
     json_auto_t *parts = pkcs11_ref_parts(reference);
     const char *label = json_text_at(parts, "token");
     if (load_module(use, json_text_at(parts, "module"), error) < 0 || open_session(use, label, error) < 0 ||
-        log_in(use, label, ref_innermost(reference), error) < 0)
+        read_pin(use, label, ref_innermost(reference), error) < 0 || log_in(use, CKU_USER, error) < 0)
         return -1;
     return find_key(use, json_text_at(parts, "object"), error);
 }
@@ -120,6 +131,16 @@ static void use_end(struct use *use)
     if (use->module)
         (void)use->module->C_Finalize(NULL);
     pthread_mutex_unlock(&lock);
+    free(use->attempt);
+    buf_clear(&use->pin);
+}
+
+/* As a smart card's signature key does. Some modules do not know the attribute. */
+static bool wants_pin_each_time(const struct use *use)
+{
+    CK_BBOOL always = CK_FALSE;
+    CK_ATTRIBUTE attribute = {CKA_ALWAYS_AUTHENTICATE, &always, sizeof(always)};
+    return use->module->C_GetAttributeValue(use->session, use->key, &attribute, 1) == CKR_OK && always;
 }
 
 int pkcs11_sign(const char *reference, enum padding padding, const struct buf *message, struct buf *signature,
@@ -134,7 +155,10 @@ int pkcs11_sign(const char *reference, enum padding padding, const struct buf *m
                                  : (CK_MECHANISM){CKM_SHA256_RSA_PKCS, NULL, 0};
     CK_BYTE bytes[RSA_BITS_MOST / 8];
     CK_ULONG len = sizeof(bytes);
+    bool again = wants_pin_each_time(&use);
     CK_RV result = use.module->C_SignInit(use.session, &mechanism, use.key);
+    if (result == CKR_OK && again && log_in(&use, CKU_CONTEXT_SPECIFIC, error) < 0)
+        return -1;
     if (result == CKR_OK)
         result = use.module->C_Sign(use.session, (CK_BYTE *)message->data, message->len, bytes, &len);
     if (result != CKR_OK || len > sizeof(bytes) || buf_add(signature, bytes, len) < 0)

@@ -130,6 +130,13 @@ static int refuse_untied(const struct judge *judge, const char *name)
         name);
 }
 
+static bool has_own_head(const struct judge *judge, const json_t *loan, const json_t *input)
+{
+    const json_t *fork = json_object_get(tie_of(judge, json_object_get(input, "headRepositoryId")), "loan");
+    return head_is_within(judge->loans, loan, json_object_get(input, "headRefName"),
+                          json_object_get(fork, "repo"));
+}
+
 static int judge_terms(const struct judge *judge, const json_t *field)
 {
     const char *name = json_text_at(field, "name");
@@ -139,7 +146,7 @@ static int judge_terms(const struct judge *judge, const json_t *field)
     bool wide = json_flag_at(token, "wide");
     if (wide && (!loan || !names_only_tied(judge, loan, "", json_object_get(field, "arguments"))))
         return refuse_untied(judge, name);
-    if (wide && !head_is_within(judge->loans, json_object_get(argument(field, "input"), "headRefName")))
+    if (wide && !has_own_head(judge, loan, argument(field, "input")))
         return refuse_by(judge, "forge.other-repository", FOREIGN_HEAD);
     if (mutation->needs && !loan_has_any(loan ? loan : token, mutation->needs, "write"))
         return refuse_by(judge, "grant.permissions",

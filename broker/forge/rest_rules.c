@@ -23,15 +23,18 @@ static const struct rest_rule rules[] = {
     {READ, "/{contributors,languages,license,tags,topics}",              "metadata",      "reading"},
     {READ, "/commits/+/{check-runs,check-suites}",                       "checks",        "reading checks"},
     {READ, "/commits/+/{status,statuses}",                               "statuses",      "reading statuses"},
+    {READ, "/commits/+/pulls",                                           "pull_requests", "reading pull requests"},
     {READ, "/branches/+/protection/**",                                  "administration", "reading settings"},
     {READ, "/{branches,commits,compare,contents,git,readme}/**",         "contents",      "reading contents"},
     {READ, "/{releases,tarball,zipball}/**",                             "contents",      "reading contents"},
     {READ, "/pulls/**",                                                  "pull_requests", "reading pull requests"},
     {READ, "/{assignees,labels,milestones}/**",                          EITHER,          "reading issues"},
-    {READ, "/issues",                                                    EITHER,          "reading issues"},
-    {READ, "/issues/#",                                                  EITHER,          "reading issues"},
+    {READ, "/issues",                                                    "issues",        "reading issues"},
+    {READ, "/issues/#",                                                  "issues",        "reading issues"},
+    {READ, "/issues/events",                                             "issues",        "reading issues"},
+    {READ, "/issues/+/reactions",                                        "issues",        "reading issues"},
     {READ, "/issues/{comments,events}/**",                               EITHER,          "reading issues"},
-    {READ, "/issues/#/{assignees,comments,events,labels,reactions}/**",  EITHER,          "reading issues"},
+    {READ, "/issues/#/{assignees,comments,events,labels}/**",            EITHER,          "reading issues"},
     {READ, "/issues/**",                                                 OTHERWISE,       "reading linked issues"},
     {READ, "/actions/{artifacts,jobs,runs,workflows}/**",                "actions",       "reading workflow runs"},
     {READ, "/{check-runs,check-suites}/**",                              "checks",        "reading checks"},
@@ -51,8 +54,10 @@ static const struct rest_rule rules[] = {
     {"POST DELETE", "/issues/#/{assignees,labels}",                      EITHER,          "editing an issue"},
     {"PUT",         "/issues/#/labels",                                  EITHER,          "editing an issue"},
     {"DELETE",      "/issues/#/labels/+",                                EITHER,          "editing an issue"},
-    {"POST",        "/issues/#/{comments,reactions}",                    EITHER,          "commenting"},
-    {"POST",        "/{issues,pulls}/comments/#/reactions",              EITHER,          "commenting"},
+    {"POST",        "/issues/#/comments",                                EITHER,          "commenting"},
+    {"POST",        "/issues/#/reactions",                               "issues",        "commenting"},
+    {"POST",        "/issues/comments/#/reactions",                      "issues",        "commenting"},
+    {"POST",        "/pulls/comments/#/reactions",                       "pull_requests", "commenting"},
     {"PATCH",       "/issues/comments/#",                                EITHER,          "editing a comment"},
 };
 
@@ -65,6 +70,8 @@ static const struct rest_rule irreversible[] = {
     {WRITE, "/{contents,git}/**",                                        "contents",      "writing contents"},
     {WRITE, "/releases/**",                                              "contents",      "changing releases"},
     {WRITE, "/statuses/+",                                               "statuses",      "setting a status"},
+    {WRITE, "/actions/runs/#/pending_deployments",                       "deployments",   "approving a deployment"},
+    {WRITE, "/actions/runs/#/deployment_protection_rule",                "deployments",   "approving a deployment"},
     {WRITE, "/actions/{artifacts,jobs,runs,workflows}/**",               "actions",       "starting or changing workflows"},
     {WRITE, "/dispatches",                                               "contents",      "starting or changing workflows"},
     {WRITE, "/deployments/**",                                           "deployments",   "starting or changing workflows"},
@@ -75,14 +82,14 @@ static const struct rest_rule irreversible[] = {
 /* clang-format on */
 
 /*
- * What a personal token's writes may set. Not parent_issue_id, duplicate_issue_id, head_repo or
- * agent_assignment, each of which can name something in another repository.
+ * What a personal token's writes may set. Not parent_issue_id, duplicate_issue_id or agent_assignment,
+ * each of which can name something in another repository. head_is_within judges head and head_repo.
  */
 static const char *const fields[] = {
     /* Issues and pull requests */
-    "assignee", "assignees", "base", "body", "draft", "head", "issue", "issue_field_values", "labels",
-    "maintainer_can_modify", "milestone", "reviewers", "state", "state_reason", "team_reviewers", "title",
-    "type",
+    "assignee", "assignees", "base", "body", "draft", "head", "head_repo", "issue", "issue_field_values",
+    "labels", "maintainer_can_modify", "milestone", "reviewers", "state", "state_reason", "team_reviewers",
+    "title", "type",
     /* Comments on a diff, and reactions */
     "commit_id", "content", "in_reply_to", "line", "path", "position", "side", "start_line", "start_side",
     "subject_type", NULL};
@@ -151,17 +158,29 @@ bool rest_field_is_listed(const char *name)
     return text_in(name, fields);
 }
 
-bool head_is_within(json_t *loans, const json_t *head)
+static bool reads_contents(json_t *loans, const char *repo)
 {
-    const char *text = json_string_value(head);
-    const char *colon = text ? strchr(text, ':') : NULL;
-    if (!colon)
-        return text || !head;
-    AUTO_FREE char *owner = xasprintf("%.*s/", (int)(colon - text), text);
     JSON_EACH (loan, loans)
-        if (!strchr(colon + 1, ':') && strncasecmp(json_text_at(loan, "repo"), owner, strlen(owner)) == 0)
-            return true;
+        if (strcasecmp(json_text_at(loan, "repo"), repo) == 0)
+            return loan_permits(loan, "contents", "read");
     return false;
+}
+
+bool head_is_within(json_t *loans, const json_t *base, const json_t *head, const json_t *head_repo)
+{
+    if ((head && !json_is_string(head)) || (head_repo && !json_is_string(head_repo)))
+        return false;
+    const char *text = head ? json_string_value(head) : "";
+    const char *colon = strchr(text, ':');
+    const char *fork = json_string_value(head_repo);
+    if (!colon)
+        return !fork || reads_contents(loans, fork);
+    AUTO_FREE char *owner = xasprintf("%.*s/", (int)(colon - text), text);
+    /* OWNER:BRANCH means that owner's fork, whatever else of theirs the run has. */
+    AUTO_FREE char *usual = xasprintf("%s%s", owner, strchr(json_text_at(base, "repo"), '/') + 1);
+    fork = fork ? fork : usual;
+    return !strchr(colon + 1, ':') && strncasecmp(fork, owner, strlen(owner)) == 0 &&
+           reads_contents(loans, fork);
 }
 
 bool loan_has_any(const json_t *loan, const char *needs, const char *level)

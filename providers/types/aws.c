@@ -13,6 +13,17 @@
 
 #define USERNAME "AWS"
 
+/* "REGION.DOMAIN" of ACCOUNT.dkr.ecr.REGION.DOMAIN, or of its FIPS or dual-stack form. Else NULL. */
+static const char *registry_place(const char *host)
+{
+    STRV_EACH (middle, KEYS(".dkr.ecr.", ".dkr.ecr-fips.", ".dkr-ecr.", ".dkr-ecr-fips.")) {
+        const char *place = text_after(host + strspn(host, TEXT_DIGITS), middle);
+        if (place)
+            return place;
+    }
+    return NULL;
+}
+
 #ifdef PROVIDER_KEYS
 
 #define TTL_LEAST 900
@@ -72,8 +83,18 @@ static json_t *to_tag(const char *text, UNUSED const struct reader *reader)
 
 static json_t *to_registry(const char *text, const struct reader *reader)
 {
-    bool ecr = text_after(text + strspn(text, TEXT_DIGITS), ".dkr.ecr.") &&
-               (text_ends_with(text, ".amazonaws.com") || text_ends_with(text, ".amazonaws.com.cn"));
+    static const char *const domains[] = {".amazonaws.com",
+                                          ".amazonaws.com.cn",
+                                          ".amazonaws.eu",
+                                          ".on.aws",
+                                          ".on.amazonwebservices.com.cn",
+                                          ".c2s.ic.gov",
+                                          ".cloud.adc-e.uk",
+                                          ".csp.hci.ic.gov",
+                                          ".sc2s.sgov.gov",
+                                          NULL};
+    const char *place = registry_place(text);
+    bool ecr = place && text_in(strchr(place, '.'), domains);
     return ecr ? type_service_host.convert(text, reader) : NULL;
 }
 
@@ -200,16 +221,18 @@ static const struct issuer ecr = {"ECR", aws_error_code, NULL, aws_passing_codes
 static int log_in_to_registry(const struct provider *provider, const char *host,
                               const struct credential *session, struct credential *login, struct error *error)
 {
-    const char *rest = text_after(host + strspn(host, TEXT_DIGITS), ".dkr.ecr.");
-    AUTO_FREE char *region = xstrndup(rest, strcspn(rest, "."));
-    AUTO_FREE char *url = aws_url("api.ecr", region);
-    struct aws_call call = {&ecr,
-                            url,
-                            "ecr",
-                            region,
-                            session->parts,
-                            "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken",
-                            "{}"};
+    const char *place = registry_place(host);
+    AUTO_FREE char *region = xstrndup(place, strcspn(place, "."));
+    AUTO_FREE char *url = aws_url(strstr(host, "ecr-fips.") ? "api.ecr-fips" : "api.ecr", region);
+    struct aws_call call = {
+        .issuer = &ecr,
+        .url = url,
+        .service = "ecr",
+        .region = region,
+        .keys = session->parts,
+        .target = "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken",
+        .body = "{}",
+    };
     AUTO_REPLY struct http_reply reply = {0};
     if (aws_call(provider->network, &call, &reply, error) < 0)
         return -1;

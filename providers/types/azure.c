@@ -136,6 +136,7 @@ static const struct remedy remedies[] = {
     {"AADSTS500011", "the directory has no such resource; check resources"},
     {"AADSTS70021", UNTRUSTED},
     {"AADSTS700211", UNTRUSTED},
+    {"AADSTS700212", UNTRUSTED},
     {"AADSTS700213", UNTRUSTED},
     {NULL, "look the code up at https://login.microsoftonline.com/error"},
 };

@@ -217,7 +217,10 @@ static const struct remedy remedies[] = {
     {NULL, "check the provider's settings"},
 };
 
-static const struct issuer google = {"Google", error_code, .remedies = remedies};
+static const char *const passing_codes[] = {"internal_failure", "server_error", "temporarily_unavailable",
+                                            NULL};
+
+static const struct issuer google = {"Google", error_code, .passing = passing_codes, .remedies = remedies};
 
 static int post(const struct provider *provider, const char *url, const char *bearer, const struct buf *body,
                 struct http_reply *reply, struct error *error)

@@ -111,7 +111,7 @@ const struct provider_kind gitlab_kind = {
 #define DEVELOPER 30
 #define DAY_S 86400
 #define DATE_LEN 10
-#define SETTLE_MS 7000 /* How long git may refuse a token that has just been made. */
+#define SETTLE_TRIES 6 /* Over 8 s, for which git may refuse a token that has just been made. */
 #define STEP_MS 250
 #define REVOKE_TIMEOUT_S 5
 #define REVOKE_TRIES 3
@@ -238,17 +238,21 @@ static long try_with_git(const struct provider *provider, const char *repo, cons
     return http_send(provider->network, &request, &reply, &ignored) == 0 ? reply.status : 0;
 }
 
-/* git gives up at its first 401, so a token is lent only once GitLab knows it. */
+/*
+ * git gives up at its first 401, so a token is lent only once GitLab knows it. The tries are few, since ten
+ * refusals in a minute can have this machine's address banned for an hour.
+ */
 static int wait_until_accepted(const struct provider *provider, const char *repo, const char *token,
                                struct error *error)
 {
-    int64_t deadline = clock_elapsed_ms() + SETTLE_MS;
-    for (long status = 0;
-         (status = try_with_git(provider, repo, token)) == 401 || status == 403 || status == 404;)
-        if (clock_elapsed_ms() > deadline || !pause_unless_stopped(STEP_MS))
+    for (int try = 1;; try++) {
+        long status = try_with_git(provider, repo, token);
+        if (status != 401 && status != 403 && status != 404)
+            return 0;
+        if (try == SETTLE_TRIES || !pause_unless_stopped(STEP_MS << (try - 1)))
             return fail(error, "GitLab still refuses its own new token (%ld), so it was not lent; try again",
                         status);
-    return 0;
+    }
 }
 
 /* Gives the last status; 0 for none, with the cause in `error`. */

@@ -388,8 +388,7 @@ static int revoke_token(struct provider *provider, const struct credential *cred
     AUTO_REPLY struct http_reply reply = {0};
     /* At the end of a run nothing waits to retry, but another replica may answer at once. */
     if (post(provider, "/v1/revoke", &form, NULL, &reply, error) == 0 ||
-        ((reply.transient || reply.status >= 500) &&
-         post(provider, "/v1/revoke", &form, NULL, &reply, error) == 0))
+        (reply.transient && post(provider, "/v1/revoke", &form, NULL, &reply, error) == 0))
         return 0;
     return fail(error, "%s; the service revokes it when its lease ends", error->text);
 }

@@ -120,8 +120,22 @@ def test_labels_are_set_and_a_name_with_slashes_hides_no_setting(world, forge):
     ], token)
 
 
+def test_a_personal_token_needs_the_permission_that_github_asks_of_an_app(world, forge):
+    set_up(world, forge, "personal")
+    token = use_personal_token(world, forge, {"contents": "read", "actions": "write"})
+    check_refused(world, forge, [
+        ("gh api repos/acme/api/commits/main/pulls", "grant.permissions"),
+        ("gh api repos/acme/api/actions/runs/7/pending_deployments -f state=approved", "api.otherwise"),
+    ], token)
+    assert "deployments: write" in world.log("deny")[-1]["reason"]
+    use_personal_token(world, forge, {"pull_requests": "read"})
+    assert "issues: read" in world.sh("gh api repos/acme/api/issues").stderr
+
+
 def test_no_field_carries_a_personal_tokens_write_into_another_repository(world, forge):
     repo = set_up(world, forge, "personal")
+    forge.fork(repo, "octo/api").commit({"secret": "1"}, branch="private")
+    forge.fork(repo, "acme/payroll")
     look = graphql('{ repository(owner: "acme", name: "api") { id } }')
     create = graphql(f'mutation {{ createPullRequest(input: {{repositoryId: "R_{repo.id}", title: "x", '
                      'headRefName: "octo:private"}) { __typename } }')
@@ -131,7 +145,7 @@ def test_no_field_carries_a_personal_tokens_write_into_another_repository(world,
         (f"""curl -sS -H "Authorization: token $GH_ENTERPRISE_TOKEN" {API}/repos/acme/api/issues """
          """-d '{"title": "x", "agent_assignment": {"target_repo": "acme/payroll"}}'""", "api.fields"),
         ("gh api 'repos/acme/api/issues?parent_issue_id=7' -f title=x", "api.malformed"),
-        (f"{pulls} -f head=acme:old -f head_repo=payroll", "api.fields"),
+        (f"{pulls} -f head=acme:old -f head_repo=acme/payroll", "forge.other-repository"),
         (f"{pulls} -f head=octo:private", "forge.other-repository"),
         (f"{pulls} -f head=acme:payroll:main", "forge.other-repository"),
         (f"{look}; {create}", "forge.other-repository"),

@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 
 from standins.cloud import STS, aws_error
-from standins.cloud.aws import CLUSTER, REGION, Key
+from standins.cloud.aws import CLUSTER, ECR, ECR_FIPS, REGION, Key
 from standins.cloud.fixtures import ROLE
 from standins.wire import Response
 
@@ -277,6 +277,27 @@ def test_docker_gets_a_login_for_listed_registries(world, lending, clouds):
     other = world.run("docker-credential-stint", "get", input="9" + REGISTRY)
     assert (other.returncode, other.stdout) == (1, "credentials not found in native keychain\n")
     assert re.search(r"no grant of this run lists 9\d+.*under registries", other.stderr)
+
+
+def test_a_registry_may_have_each_form_that_amazons_own_helper_takes(world, lending, clouds):
+    forms = {"123456789012.dkr-ecr.eu-west-1.on.aws": ECR, REGISTRY.replace("ecr", "ecr-fips"): ECR_FIPS}
+    lending.aws(registries=list(forms))
+    for registry, api in forms.items():
+        world.run("docker-credential-stint", "get", input=registry, check=True)
+        assert clouds.calls[-1].host == api
+    lending.aws(registries=["123456789012.dkr.ecr.bucket.s3.amazonaws.com"])
+    assert "ACCOUNT.dkr.ecr.REGION" in lending.refusal("true", status=125)
+
+
+def test_a_profile_is_read_as_the_real_cli_reads_it(world, lending, clouds):
+    key = clouds.aws.login
+    world.write(".aws/credentials", f"[old]\naws_access_key_id: {key.id}\n"
+                f"AWS_SECRET_ACCESS_KEY={key.secret}\naws_security_token : {key.token}\n")
+    theirs = world.outside(lending.client("aws"), "configure", "export-credentials", "--profile", "old")
+    assert json.loads(theirs.stdout)["SessionToken"] == key.token
+    lending.aws({"source": "profile:old"})
+    clouds.queue(STS, aws_error(400, "RequestThrottled"))
+    world.run(*BORROW, check=True)
 
 
 def test_the_real_kubectl_reaches_a_listed_cluster(world, lending, clouds):

@@ -72,3 +72,10 @@ def test_a_token_of_a_day_is_lent_only_if_the_grant_says_so(world, lending, clou
     assert "beyond the grant's ttl" in lending.refusal("sh", "-c", ASK % STORAGE, status=22)
     lending.azure(ttl="24h")
     world.sh(ASK % STORAGE, check=True)
+
+
+def test_an_assertion_for_another_audience_is_explained(world, lending):
+    lending.oidc(audience="elsewhere")
+    token = world.write("keys/token", world.run("stint-credential", "oidc", check=True).stdout)
+    lending.azure({"key": None, "certificate": None, "source": f"web-identity:file:{token}"})
+    assert "(AADSTS700212): no federated credential" in lending.refusal("sh", "-c", ASK % STORAGE, status=22)

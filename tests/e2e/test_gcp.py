@@ -5,6 +5,7 @@ import json
 import pytest
 
 from standins.cloud.google import ACCOUNTS, CLUSTER, EXCHANGE, POOL, SCOPE, google_error
+from standins.wire import json_response
 
 METADATA = (
     "curl -s --fail-with-body -H 'Metadata-Flavor: Google' http://$GCE_METADATA_HOST/computeMetadata/v1/"
@@ -132,3 +133,10 @@ def test_a_second_account_serves_registries_if_its_grant_comes_last(world, lendi
     lending.gcp(name="images", registries=["europe-docker.pkg.dev"])
     world.sh(f"{TOKEN} && echo europe-docker.pkg.dev | docker-credential-stint get", check=True)
     assert [issue["provider"] for issue in world.log("issue")] == ["google", "images"]
+
+
+def test_what_google_auth_would_try_again_is_tried_again(world, lending, clouds):
+    lending.gcp()
+    clouds.queue("oauth2.googleapis.com", json_response(400, {"error": "internal_failure"}),
+                 json_response(408, {}))
+    assert json.loads(world.sh(TOKEN, check=True).stdout)["access_token"] == clouds.google.tokens[0].value

@@ -1,5 +1,6 @@
 """Minting and revoking, with the forge at its best and its worst."""
 
+import json
 import os
 import signal
 from datetime import datetime
@@ -10,6 +11,7 @@ import pytest
 
 from harness import wait_until
 from harness.processes import descendants_named
+from harness.tools import tool
 from standins.forge import faults
 
 REQUEST = r"printf 'protocol=https\nhost=forge.test\npath=acme/api\n%s\n'"
@@ -309,3 +311,13 @@ def test_the_longest_ttl_is_announced_as_it_is_kept(world, forge, repo):
     assert "55m, then up to 5m to finish" in world.sh(GET).stderr
     (issue,) = world.log("issue")
     assert seconds(issue["lent_until"]) - seconds(issue["time"]) == pytest.approx(55 * 60, abs=30)
+
+
+def test_a_grant_may_name_each_permission_that_github_describes(world, forge):
+    schemas = json.loads(tool("github-openapi.json").read_text())["components"]["schemas"]
+    levels = {name: each["enum"][-1] for name, each in schemas["app-permissions"]["properties"].items()}
+    world.use_forge(forge, permissions=levels)
+    world.checkout(forge)
+    forge.installation("acme").permissions |= levels
+    world.run("git", "fetch", check=True)
+    assert len(levels) > 50 and forge.tokens[-1].permissions == levels

@@ -151,6 +151,14 @@ def test_a_token_that_enters_is_revoked_by_id_after_its_ttl(world, grant, gitlab
     assert (world.log("revoke")[0]["reason"], len(world.log("deny"))) == ("ttl", 0)
 
 
+def test_waiting_for_a_new_token_does_not_get_the_machine_banned(world, grant, gitlab):
+    gitlab.refuses_new_tokens = 100
+    grant(deliver="token")
+    assert "still refuses its own new token (401)" in world.run("git", "fetch").stderr
+    gitlab.refuses_new_tokens = 0
+    world.run("git", "fetch", check=True)
+
+
 @pytest.mark.parametrize("instead, what", [
     ({"scopes": ["api"]}, "scopes"), ({"access_level": MAINTAINER}, "role"),
     ({"expires_at": None}, "expiry"), ({"expires_at": "2999-01-01"}, "expiry"),

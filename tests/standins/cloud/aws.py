@@ -18,7 +18,9 @@ from ..wire import Response, json_response
 from .call import Call, Claims, Verifier, dummy, require, timestamp
 
 REGION = "eu-west-1"
-STS, ECR, KMS = (f"{service}.{REGION}.amazonaws.com" for service in ("sts", "api.ecr", "kms"))
+STS, ECR, ECR_FIPS, KMS = (
+    f"{service}.{REGION}.amazonaws.com" for service in ("sts", "api.ecr", "api.ecr-fips", "kms")
+)
 CLUSTER = "eks.cloud.test"
 NAME = r"[\w+=,.@-]"
 TAG = r"[\w .:/=+@-]"
@@ -86,7 +88,8 @@ class Aws:
         self.kms_key = pki.app_key()
         self.extra_life = 0
         self._verify = verify
-        self.handlers = {STS: self._sts, ECR: self._ecr, KMS: self._kms, CLUSTER: self._cluster}
+        self.handlers = {STS: self._sts, ECR: self._ecr, ECR_FIPS: self._ecr, KMS: self._kms,
+                         CLUSTER: self._cluster}
 
     def _key(self, key_id: str, token: str | None) -> Key:
         keys = [self.user, self.login, *(session.key for session in self.sessions)]

@@ -14,6 +14,7 @@ from .call import Call, Refused, Verifier, dummy, require
 LOGIN = "login.microsoftonline.com"
 TENANT = "11111111-1111-1111-1111-111111111111"
 CLIENT = "22222222-2222-2222-2222-222222222222"
+AUDIENCE = "api://AzureADTokenExchange"
 
 
 def entra_error(number: int) -> Response:
@@ -61,7 +62,9 @@ class Entra:
         if "x5t#S256" in jwt.get_unverified_header(form["client_assertion"]):
             self._check_signed(form["client_assertion"], f"https://{LOGIN}{call.path}")
         else:
-            require(self._verify(form["client_assertion"], "api://AzureADTokenExchange"), entra_error(700213))
+            claims = jwt.decode(form["client_assertion"], options={"verify_signature": False})
+            require(claims["aud"] == AUDIENCE, entra_error(700212))
+            require(self._verify(form["client_assertion"], AUDIENCE), entra_error(700213))
         token = dummy("entra.")
         self.tokens[token] = form["scope"]
         return json_response(200, {"token_type": "Bearer", "expires_in": self.life, "access_token": token})

@@ -17,6 +17,7 @@ from .call import Call, dummy, require
 
 HOST = "gitlab.cloud.test"
 REPORTER, DEVELOPER, MAINTAINER = 20, 30, 40
+BAN_AFTER = 10  # Failed logins to git in a row.
 SCOPES = {"api", "read_api", "read_repository", "write_repository", "read_registry", "write_registry"}
 
 
@@ -46,6 +47,7 @@ class GitLab:
         self.writes: list[tuple[str, str, Any]] = []  # The API calls that changed something.
         self.grants_instead: dict[str, Any] = {}
         self.refuses_new_tokens = 0
+        self.failed_logins = 0
         self.prefix = "glpat-"  # Of new tokens.
         self._folder = folder
         self.handlers = {HOST: self._answer}
@@ -118,9 +120,12 @@ class GitLab:
     def _git(self, call: Call, name: str, service: str) -> Response:
         login = base64.b64decode(call.headers.get("Authorization", "").removeprefix("Basic ")).decode()
         user, _, password = login.partition(":")
+        require(self.failed_logins < BAN_AFTER, gitlab_error(403))
+        self.failed_logins += bool(login)
         token = self._token(password if user else "")
         token.refusals -= 1
         require(token.refusals < 0, gitlab_error(401))
+        self.failed_logins = 0
         if service == "git-receive-pack":
             project = self._project(name, token, {"write_repository"}, DEVELOPER)
         else:

@@ -22,6 +22,7 @@ class Site(enum.Enum):
     REST = enum.auto()
     GRAPHQL = enum.auto()
     WEB = enum.auto()
+    STORAGE = enum.auto()
 
 
 @dataclass

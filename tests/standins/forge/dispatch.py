@@ -34,7 +34,11 @@ class Dispatcher:
         self._state = state
         self._description = description
         # The first that fits applies, and an Enterprise Server has them all on one host.
-        self._sites = [(Site.REST, state.api_host, state.api_base), (Site.WEB, state.host, "")]
+        self._sites = [
+            (Site.REST, state.api_host, state.api_base),
+            *[(Site.STORAGE, host, base) for host, base in state.stores],
+            (Site.WEB, state.host, ""),
+        ]
         self._graphql = state.api_base.removesuffix("/v3") + "/graphql"
 
     def __call__(self, request: Request) -> Response:
@@ -66,7 +70,7 @@ class Dispatcher:
         site, path = self._locate(record)
         if site is None:
             return text_response(421, "No such site here.")
-        if site is Site.WEB:
+        if site in (Site.WEB, Site.STORAGE):
             return self._route(site, path, request, record) or text_response(404, "Not Found")
 
         record.body = b"".join(request.body)

@@ -55,7 +55,7 @@ class Forge(State):
         self.folder.chmod(0o711)
         (self.folder / "repos").mkdir(mode=0o700)
 
-        self._hosts = sorted({self.host, self.api_host})
+        self._hosts = sorted({self.host, self.api_host, *(host for host, _ in self.stores)})
         self._gates: list[Gate] = []
         self._dispatcher = Dispatcher(self, description)
         self.requests: list[Record] = self._dispatcher.records

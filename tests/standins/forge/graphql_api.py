@@ -8,7 +8,7 @@ from .call import Call, Refusal, Route, Site
 from .documents import TIMES
 from .graphql_run import Run
 from .repo import Repo, Topic
-from .repo_api import require
+from .repo_api import open_pull, require
 from .state import State, Token
 
 Node = dict[str, Any]
@@ -53,9 +53,11 @@ class Api:
             "id": f"T_{repo.id}_{topic.number}",
             "url": f"https://{repo.host}/{repo.full_name}/{section}/{topic.number}",
             "number": topic.number, "title": topic.title, "body": topic.body, "state": "OPEN",
-            "headRefName": topic.head, "baseRefName": repo.default_branch, "isCrossRepository": False,
+            "headRefName": topic.head, "baseRefName": repo.default_branch,
+            "isCrossRepository": topic.fork is not None,
             "createdAt": TIMES["created_at"], "author": self._owner("octo"),
-            "headRepositoryOwner": self._owner(repo.owner), "commits": connection([{"commit": commit}]),
+            "headRepositoryOwner": self._owner((topic.fork or repo).owner),
+            "commits": connection([{"commit": commit}]),
             "comments": connection([{"body": text} for text in topic.comments]),
         }
 
@@ -89,8 +91,11 @@ class Api:
     def mutations(self) -> Node:
         def create_pull(input: Node) -> Node:
             repo, _ = self._find(input["repositoryId"], "pull_requests", "write")
-            return {"pullRequest": self._topic(repo,
-                                               repo.open_topic(input["title"], head=input["headRefName"]))}
+            topic = open_pull(self.state, self.token, repo, input["title"], input["headRefName"])
+            if topic.fork and input.get("maintainerCanModify", True) and not self.token.covers(topic.fork):
+                repo.topics.remove(topic)
+                raise Refusal(422, "Fork collab can't be granted by someone without permission")
+            return {"pullRequest": self._topic(repo, topic)}
 
         def add_comment(input: Node) -> Node:
             repo, topic = self._find(input["subjectId"], "issues pull_requests", "write")

@@ -19,6 +19,7 @@ class Topic:
     title: str
     head: str | None
     body: str = ""
+    fork: "Repo | None" = None  # where `head` is, if not here
     comments: list[str] = field(default_factory=list)
 
 
@@ -31,6 +32,7 @@ class Repo:
     private: bool
     installed: bool
     default_branch: str = "main"
+    parent: "Repo | None" = None
     former_names: list[str] = field(default_factory=list)
     topics: list[Topic] = field(default_factory=list)
     deeds: list[str] = field(default_factory=list)  # merges, releases and the like

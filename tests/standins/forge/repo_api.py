@@ -12,7 +12,7 @@ from ..wire import Response, json_response
 from . import auth, documents
 from .call import Call, Refusal, Route, Site
 from .repo import Repo, Topic
-from .state import Token, permits
+from .state import State, Token, permits
 
 Handler = Callable[[Call], Response]
 
@@ -30,7 +30,7 @@ def require(token: Token | None, repo: Repo | None, needs: str, level: str) -> R
     return repo
 
 
-def _repo(call: Call, needs: str, level: str = "write") -> Repo:
+def find_repo(call: Call, needs: str, level: str = "write") -> Repo:
     repo = call.state.find_repo(f"{call.params['owner']}/{call.params['repo']}")
     return require(auth.optional_token(call), repo, needs, level)
 
@@ -69,13 +69,13 @@ def create_repo(call: Call) -> Response:
 
 
 def edit_repo(call: Call) -> Response:
-    repo = _repo(call, "administration")
+    repo = find_repo(call, "administration")
     repo.private = call.json_object().get("private", repo.private)
     return json_response(200, documents.full_repository(call.state, repo))
 
 
 def compare(call: Call) -> Response:
-    repo = _repo(call, "contents", "read")
+    repo = find_repo(call, "contents", "read")
     with contextlib.suppress(subprocess.CalledProcessError):
         behind, ahead = map(int, repo.git("rev-list", "--left-right", "--count", call.params["path"]).split())
         status = [["identical", "ahead"], ["behind", "diverged"]][behind > 0][ahead > 0]
@@ -87,17 +87,17 @@ def compare(call: Call) -> Response:
 
 
 def delete_ref(call: Call) -> Response:
-    _repo(call, "contents").git("update-ref", "-d", f"refs/{call.params['path']}")
+    find_repo(call, "contents").git("update-ref", "-d", f"refs/{call.params['path']}")
     return Response(204)
 
 
 def move_ref(call: Call) -> Response:
-    _repo(call, "contents").git("update-ref", f"refs/{call.params['path']}", call.json_object()["sha"])
+    find_repo(call, "contents").git("update-ref", f"refs/{call.params['path']}", call.json_object()["sha"])
     return json_response(200, {})
 
 
 def get_contents(call: Call) -> Response:
-    repo = _repo(call, "contents", "read")
+    repo = find_repo(call, "contents", "read")
     with contextlib.suppress(subprocess.CalledProcessError):
         text = repo.git("show", f"HEAD:{call.params['path']}").encode()
         return json_response(200, {"encoding": "base64", "content": base64.encodebytes(text).decode()})
@@ -107,34 +107,51 @@ def get_contents(call: Call) -> Response:
 def put_contents(call: Call) -> Response:
     text = base64.b64decode(call.json_object()["content"]).decode()
     return json_response(201,
-                         {"commit": {"sha": _repo(call, "contents").commit({call.params["path"]: text})}})
+                         {"commit": {"sha": find_repo(call, "contents").commit({call.params["path"]: text})}})
 
 
-def opener(needs: str) -> Handler:
-    def handler(call: Call) -> Response:
-        request = call.json_object()
-        topic = _repo(call, needs).open_topic(request["title"], head=request.get("head"))
-        return json_response(201, {"number": topic.number})
+def open_pull(state: State, token: Token | None, base: Repo, title: str, head: str | None,
+              head_repo: str | None = None) -> Topic:
+    """`head` is BRANCH, or OWNER:BRANCH for that owner's fork, which the token must be able to read."""
+    owner, _, branch = (head or "").rpartition(":")
+    forks = [each for each in state.repos if each.parent is base]
+    found = [each for each in [base, *forks] if each.owner.lower() == owner.lower().partition(":")[0]]
+    source = state.find_repo(head_repo) if head_repo else next(iter(found), None) if owner else base
+    if source is None or (source.private and not (token and token.covers(source))):
+        raise Refusal(422, "not all refs are readable")
+    topic = base.open_topic(title, head=branch)
+    topic.fork = None if source is base else source
+    return topic
 
-    return handler
+
+def create_pull(call: Call) -> Response:
+    request = call.json_object()
+    topic = open_pull(call.state, auth.optional_token(call), find_repo(call, "pull_requests"), request["title"],
+                      request.get("head"), request.get("head_repo"))
+    return json_response(201, {"number": topic.number})
+
+
+def create_issue(call: Call) -> Response:
+    topic = find_repo(call, "issues").open_topic(call.json_object()["title"])
+    return json_response(201, {"number": topic.number})
 
 
 def list_issues(call: Call) -> Response:
     """One to a page, with links by the repository's number, as GitHub writes them."""
-    repo, page = _repo(call, "issues pull_requests", "read"), int(call.query.get("page", "1"))
+    repo, page = find_repo(call, "issues", "read"), int(call.query.get("page", "1"))
     link = f'<{call.state.api_url}/repositories/{repo.id}/issues?page={page + 1}>; rel="next"'
     found = [{"title": topic.title} for topic in repo.topics[page - 1:page]]
     return json_response(200, found, {"Link": link} if page < len(repo.topics) else {})
 
 
 def edit_topic(call: Call) -> Response:
-    topic = _topic(call, _repo(call, "issues pull_requests"))
+    topic = _topic(call, find_repo(call, "issues pull_requests"))
     topic.title = call.json_object()["title"]
     return json_response(200, {"number": topic.number})
 
 
 def comment(call: Call) -> Response:
-    _topic(call, _repo(call, "issues pull_requests")).comments.append(call.json_object()["body"])
+    _topic(call, find_repo(call, "issues pull_requests")).comments.append(call.json_object()["body"])
     return json_response(201, {})
 
 
@@ -142,22 +159,10 @@ def deed(name: str, needs: str, level: str = "write") -> Handler:
     """An operation whose only effect here is an entry in the repository's `deeds`."""
 
     def handler(call: Call) -> Response:
-        _repo(call, needs, level).deeds.append(name)
+        find_repo(call, needs, level).deeds.append(name)
         return json_response(200, {})
 
     return handler
-
-
-def list_runs(call: Call) -> Response:
-    _repo(call, "actions", "read")
-    run = {"id": 7, "workflow_id": 3, "name": "CI", "display_title": "First commit", "event": "push",
-           "status": "completed", "conclusion": "success", "head_branch": "main", **documents.TIMES}
-    return json_response(200, {"total_count": 1, "workflow_runs": [run]})
-
-
-def list_workflows(call: Call) -> Response:
-    _repo(call, "actions", "read")
-    return json_response(200, {"total_count": 1, "workflows": [{"id": 3, "name": "CI", "state": "active"}]})
 
 
 def meta(call: Call) -> Response:
@@ -180,11 +185,11 @@ ROUTES = [Route(name, Site.REST, method, path, handler, abridged=True) for name,
     ("move-ref", "PATCH", REPO + "/git/refs/{path}", move_ref),
     ("get-contents", "GET", REPO + "/contents/{path}", get_contents),
     ("put-contents", "PUT", REPO + "/contents/{path}", put_contents),
-    ("create-pull", "POST", REPO + "/pulls", opener("pull_requests")),
+    ("create-pull", "POST", REPO + "/pulls", create_pull),
     ("edit-pull", "PATCH", REPO + "/pulls/{number}", edit_topic),
     ("review", "POST", REPO + "/pulls/{number}/reviews", deed("review", "pull_requests")),
     ("merge", "PUT", REPO + "/pulls/{number}/merge", deed("merge", "contents")),
-    ("create-issue", "POST", REPO + "/issues", opener("issues")),
+    ("create-issue", "POST", REPO + "/issues", create_issue),
     ("issues", "GET", REPO + "/issues", list_issues),
     ("edit-issue", "PATCH", REPO + "/issues/{number}", edit_topic),
     ("comment", "POST", REPO + "/issues/{number}/comments", comment),
@@ -198,7 +203,6 @@ ROUTES = [Route(name, Site.REST, method, path, handler, abridged=True) for name,
     ("react", "POST", REPO + "/issues/comments/{id}/reactions", deed("react", "issues")),
     ("unassign", "DELETE", REPO + "/issues/{number}/assignees", deed("unassign", "issues")),
     ("edit-review-comment", "PATCH", REPO + "/pulls/comments/{id}", deed("edit-remark", "pull_requests")),
+    ("commit-pulls", "GET", REPO + "/commits/{sha}/pulls", deed("commit-pulls", "pull_requests", "read")),
     ("hooks", "GET", REPO + "/hooks", deed("hooks", "administration", "read")),
-    ("runs", "GET", REPO + "/actions/runs", list_runs),
-    ("workflows", "GET", REPO + "/actions/workflows", list_workflows),
 ]]

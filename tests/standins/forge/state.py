@@ -13,6 +13,10 @@ from .repo import Repo
 
 LEVELS = ("read", "write", "admin")
 TOKEN_LENGTH = 520
+GITHUB_STORES = [
+    ("results-receiver.actions.githubusercontent.com", "/rest/runs"),
+    ("productionresultssa19.blob.core.windows.net", "/actions-results"),
+]
 
 # Far more than any grant asks for, so that a request which leaves its permissions out is noticed.
 APP_PERMISSIONS = {"metadata": "read"} | dict.fromkeys(
@@ -73,6 +77,8 @@ class State:
         self.api_host = f"api.{self.host}" if is_cloud else self.host
         self.api_base = "" if is_cloud else "/api/v3"
         self.api_url = f"https://{self.api_host}{self.api_base}"
+        # Where the logs of workflows are, as hosts and base paths.
+        self.stores = GITHUB_STORES if self.host == "github.com" else [(self.host, "/_services/pipelines")]
 
         self.app_id = 12345
         self.client_id = "Iv23liStandInClient0"
@@ -103,6 +109,12 @@ class State:
         repo.create()
         self.repos.append(repo)
         self._install_for(repo)
+        return repo
+
+    def fork(self, parent: Repo, full_name: str) -> Repo:
+        repo = self.add_repo(full_name, private=parent.private)
+        repo.git("fetch", "--quiet", str(parent.path), "+refs/heads/*:refs/heads/*")
+        repo.parent = parent
         return repo
 
     def move_repo(self, repo: Repo, full_name: str) -> None:
