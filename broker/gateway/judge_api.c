@@ -69,7 +69,8 @@ static void judge_fields(struct exchange *exchange)
         }
     }
     json_auto_t *loans = loans_here(exchange);
-    if (!head_is_within(loans, json_object_get(exchange->notes, "head"))) {
+    if (!head_is_within(loans, exchange->loan, json_object_get(exchange->notes, "head"),
+                        json_object_get(exchange->notes, "head_repo"))) {
         exchange_deny(exchange, "forge.other-repository", FOREIGN_HEAD);
         return;
     }

@@ -24,6 +24,11 @@ static const char *const github_downloads[] = {"codeload.github.com",
                                                "release-assets.githubusercontent.com",
                                                NULL};
 
+/* Where it sends the logs and artifacts of workflows. Anyone could own another account at Azure. */
+#define GITHUB_LOGS "*.actions.githubusercontent.com"
+#define GITHUB_LOG_ACCOUNT "productionresultssa%d.blob.core.windows.net"
+#define GITHUB_LOG_ACCOUNTS 20
+
 /* HOST:PORT of a host as the policy writes it, which leaves 443 out. */
 static struct endpoint_text with_port(const char *host)
 {
@@ -67,6 +72,28 @@ static void set_up_gh(struct plan *plan, const char *host, const char *stand_in)
         plan_set_variable(plan, "GH_HOST", host);
 }
 
+static void allow_reading(struct plan *plan, const char *pattern)
+{
+    if (!ceiling_against_host(plan->policy, pattern))
+        json_array_append_new(json_list_made(plan->network, "allow"),
+                              json_pack("{ss ss sb}", "pattern", pattern, "rule", RULE, "read_only", true));
+}
+
+static void allow_workflow_logs(struct plan *plan)
+{
+    bool wanted = false;
+    JSON_EACH (loan, plan->loans)
+        wanted |= text_equal(json_text_at(loan, "host"), REPO_DEFAULT_HOST) &&
+                  loan_permits(loan, "actions", "read");
+    if (!wanted || json_flag_at(plan->network, "allow_any"))
+        return;
+    allow_reading(plan, GITHUB_LOGS);
+    for (int i = 0; i < GITHUB_LOG_ACCOUNTS; i++) {
+        AUTO_FREE char *account = xasprintf(GITHUB_LOG_ACCOUNT, i);
+        allow_reading(plan, account);
+    }
+}
+
 static int add_forge(struct plan *plan, const json_t *settings, const json_t *loan, struct error *error)
 {
     const char *host = json_text_at(settings, "host");
@@ -88,10 +115,7 @@ static int add_forge(struct plan *plan, const json_t *settings, const json_t *lo
         set_up_gh(plan, host, json_text_at(loan, "stand_in"));
     if (text_equal(host, REPO_DEFAULT_HOST))
         STRV_EACH (name, github_downloads)
-            if (!ceiling_against_host(plan->policy, name))
-                json_array_append_new(
-                    json_list_made(plan->network, "allow"),
-                    json_pack("{ss ss sb}", "pattern", name, "rule", RULE, "read_only", true));
+            allow_reading(plan, name);
     return 0;
 }
 
@@ -128,5 +152,6 @@ int plan_delivery(struct plan *plan, struct error *error)
         if (json_text_at(settings, "env"))
             plan_set_variable(plan, json_text_at(settings, "env"), json_text_at(loan, "stand_in"));
     }
+    allow_workflow_logs(plan);
     return 0;
 }

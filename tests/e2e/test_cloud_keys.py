@@ -62,6 +62,14 @@ def test_the_key_signs_for_a_github_app(world, forge, repo, clouds, key):
     world.run("git", "fetch", check=True)
 
 
+def test_a_key_that_wants_the_pin_for_each_signature_signs(world, lending, clouds, softhsm):
+    world.outside("pkcs11-tool", "--module", MODULE, "--token-label", "My Token", "--pin", PIN,
+                  "--keypairgen", "--key-type", "rsa:2048", "--label", "card", "--always-auth", check=True)
+    lending.oidc({"key": in_token(world, label="card")}, audience="service")
+    lending.publish()
+    assert clouds.verify(world.run("stint-credential", "oidc", check=True).stdout.strip(), "service")
+
+
 def test_a_module_is_not_loaded_before_first_use(world, lending, softhsm):
     lending.oidc({"key": in_token(world, module=lending.key_file)}, audience="service")
     run = world.session()

@@ -190,15 +190,17 @@ def test_login_says_what_is_missing_before_it_sends_anybody_to_a_browser(
         assert words in complaint(), json.dumps(changes)
 
 
-@pytest.mark.parametrize("answer", ["authorization_pending", "slow_down"])
-def test_login_polls_as_it_is_told_until_the_code_expires(world, service, tmp_path_factory, answer):
+@pytest.mark.parametrize(
+    "status, answer", [(400, "authorization_pending"), (400, "slow_down"), (429, "slow_down"), (503, "busy")]
+)
+def test_login_polls_as_it_is_told_until_the_code_expires(world, service, tmp_path_factory, status, answer):
     issuer = service.issuer
     endpoints = {f"{name}_endpoint": f"{issuer.url}/{name}" for name in ("device_authorization", "token")}
     begun = {"device_code": "d", "user_code": "U\x1b[2J", "verification_uri": f"{issuer.url}/enter"}
     issuer.replies = {
         "/.well-known/openid-configuration": json_response(200, {"issuer": issuer.url, **endpoints}),
         "/device_authorization": json_response(200, {**begun, "interval": 1, "expires_in": 3}),
-        "/token": json_response(400, {"error": answer}),
+        "/token": json_response(status, {"error": answer}),
     }
     service.settings(login={"issuer": issuer.url, "client_id": "stint"})
     service.start()
@@ -207,4 +209,4 @@ def test_login_polls_as_it_is_told_until_the_code_expires(world, service, tmp_pa
     done = world.stint("login")
     assert done.returncode == 1 and "/enter and enter the code U\\x1b[2J\n" in done.stderr
     assert "not confirmed in time" in done.stderr
-    assert issuer.paths.count("/token") <= (1 if answer == "slow_down" else 2)
+    assert issuer.paths.count("/token") <= (2 if answer == "authorization_pending" else 1)

@@ -170,6 +170,7 @@ MATCHES = [
     (ISSUER + "subject_pattern: 'x)|(.*'\n", {}, 404),
     (ISSUER + "subject_pattern: '(?!x).*'\n", {}, 404),
     (WHO + "#" * 40000 + "\n", {}, 503),
+    (WHO + "audience_pattern: .*\n", {"aud": "a@b"}, 403),
 ]
 
 

@@ -15,6 +15,7 @@
 #define SUBJECT_MAX 255
 /* octo-sts refuses these before it looks at a policy, and a pattern such as .* may count on that. */
 #define NOT_IN_SUBJECT " \"'`\\<>;&$(){}[]"
+#define NOT_IN_AUDIENCE NOT_IN_SUBJECT "|@"
 
 /* To octo-sts, a key with no value is one that is not there. */
 static json_t *read_text(struct reader *reader, const struct node *node)
@@ -114,6 +115,9 @@ json_t *trust_policy_parse(const char *file, const char *text, bool of_organisat
 static bool fits(const json_t *policy, const char *key, const char *value)
 {
     const char *pattern = term(policy, key, "_pattern");
+    if (value && text_equal(key, "audience") &&
+        (strlen(value) > SUBJECT_MAX || strpbrk(value, NOT_IN_AUDIENCE)))
+        return false;
     return value && (pattern ? pattern_matches(pattern, value) : text_equal(term(policy, key, ""), value));
 }
 

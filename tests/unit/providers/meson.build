@@ -1,4 +1,4 @@
-foreach name : ['references', 'roots', 'sigv4', 'template', 'xml']
+foreach name : ['references', 'roots', 'sigv4', 'template', 'vendor_tables', 'xml']
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: [unit, providers])
   test('providers/' + name, program)
 endforeach
