@@ -25,7 +25,9 @@ const char *const aws_passing_codes[] = {"IDPCommunicationError",
 const char *aws_error_code(const struct http_reply *reply)
 {
     const char *type = json_text_at(reply->json, "__type");
-    return !type ? json_text_at(reply->json, "Error.Code") : strchr(type, '#') ? strchr(type, '#') + 1 : type;
+    if (!type)
+        return json_text_at(reply->json, "Error.Code");
+    return strchr(type, '#') ? strchr(type, '#') + 1 : type;
 }
 
 /* The partitions that have a domain of their own, by how their regions' names begin. */

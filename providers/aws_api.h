@@ -13,8 +13,7 @@ struct aws_call {
     const char *body;
 };
 
-/* As issuer_call. If AWS refuses and its clock differs from ours, the request is signed again by its clock.
- */
+/* As issuer_call. If AWS refuses and its clock differs, the request is signed again by its clock. */
 int aws_call(const json_t *network, const struct aws_call *call, struct http_reply *reply,
              struct error *error);
 /* "https://PREFIX.REGION.amazonaws.com", or its like in the region's partition. */

@@ -41,7 +41,8 @@ static const struct remedy remedies[] = {
     {NULL, "check role_arn, region and endpoint"},
 };
 
-static const struct issuer sts = {"STS", aws_error_code, xml_leaves, aws_passing_codes, remedies};
+static const struct issuer sts = {"STS", aws_error_code, .parse = xml_leaves, .passing = aws_passing_codes,
+                                  .remedies = remedies};
 
 static bool uses_web_identity(const struct provider *provider)
 {
@@ -61,9 +62,14 @@ static int send_form(struct provider *provider, const struct buf *form, struct h
         if (!keys)
             return provider_blame(provider, "source", error);
     }
-    struct aws_call call = {&sts,  json_text_or(provider->settings, "endpoint", usual),
-                            "sts", region,
-                            keys,  .body = buf_text(form)};
+    struct aws_call call = {
+        .issuer = &sts,
+        .url = json_text_or(provider->settings, "endpoint", usual),
+        .service = "sts",
+        .region = region,
+        .keys = keys,
+        .body = buf_text(form),
+    };
     return aws_call(provider->network, &call, reply, error);
 }
 

@@ -19,7 +19,7 @@ static int get(const struct issuer *issuer, const json_t *network, const char *b
                struct http_reply *reply, struct error *error)
 {
     AUTO_FREE char *url = xasprintf("%.*s%s", (int)strlen(base) - text_ends_with(base, "/"), base, path);
-    struct http_request call = {.method = "GET", .url = url, .headers = (const char *const[]){NULL}};
+    struct http_request call = {.method = "GET", .url = url};
     return issuer_call(issuer, network, &call, reply, error);
 }
 

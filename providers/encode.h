@@ -7,9 +7,9 @@
 #define FORM_TYPE "Content-Type: application/x-www-form-urlencoded"
 #define REQUEST_BODY_MAX (128 * KIB)
 
-/* NAME=VALUE with all but A-Za-z0-9-._~ percent-encoded, after "&" unless it is the first. Nothing for NULL.
- */
+/* NAME=VALUE, after "&" unless it is the first. Nothing for NULL. */
 void form_add(struct buf *form, const char *name, const char *value);
+/* Encodes all but A-Za-z0-9-._~. */
 void percent_add(struct buf *out, const char *text);
 /* On one line, in ASCII, with no newline. */
 void compact_json_add(struct buf *out, const json_t *value);

@@ -152,8 +152,8 @@ static int set_pem(CURL *curl, CURLoption option, const char *pem)
 static int set_request(struct transfer *transfer, const struct http_request *request,
                        struct http_reply *reply)
 {
-    STRV_EACH (header, request->headers)
-        if (append(&transfer->headers, header) < 0)
+    for (size_t i = 0; request->headers && request->headers[i]; i++)
+        if (append(&transfer->headers, request->headers[i]) < 0)
             return -1;
     AUTO_BUF struct buf login = BUF(64 * KIB);
     if (request->bearer && (buf_printf(&login, "Authorization: Bearer %s", request->bearer) < 0 ||

@@ -11,7 +11,7 @@
 struct http_request {
     const char *method;
     const char *url;
-    const char *const *headers;                /* "Name: value"; ends with NULL. */
+    const char *const *headers;                /* Optional: "Name: value"; ends with NULL. */
     const char *bearer;                        /* Optional. */
     const char *body;                          /* Optional. */
     const char *certificate, *certificate_key; /* Optional: a client's, in PEM. */

@@ -8,6 +8,5 @@ int jwt_sign(const struct signing_key *signer, enum padding padding, json_t *hea
              struct buf *jwt, struct error *error);
 /* The SHA-256 of the bytes in base64url, as `kid` and `x5t#S256` have it. */
 json_t *jwt_thumbprint(const void *bytes, size_t len);
-/* Appends the bytes of base64url. -1 unless the text is their one spelling: no padding, and no spare bit set.
- */
+/* Appends the bytes of base64url. -1 unless that is their one spelling: no padding or spare bit. */
 int jwt_decode(const char *text, size_t len, struct buf *bytes);

@@ -17,7 +17,7 @@ static const struct remedy remedies[] = {
     {NULL, "check the key's ARN and its source"},
 };
 
-static const struct issuer kms = {"KMS", aws_error_code, NULL, aws_passing_codes, remedies};
+static const struct issuer kms = {"KMS", aws_error_code, .passing = aws_passing_codes, .remedies = remedies};
 
 /* Adds the key to `arguments`, and decodes the member `wanted` of the reply. */
 static int ask(const struct signing_key *signer, const char *target, json_t *arguments, const char *wanted,
@@ -34,7 +34,15 @@ static int ask(const struct signing_key *signer, const char *target, json_t *arg
     const char *region = json_text_at(key, "region");
     AUTO_FREE char *url = aws_url("kms", region);
     AUTO_REPLY struct http_reply reply = {0};
-    struct aws_call call = {&kms, url, "kms", region, keys, target, buf_text(&body)};
+    struct aws_call call = {
+        .issuer = &kms,
+        .url = url,
+        .service = "kms",
+        .region = region,
+        .keys = keys,
+        .target = target,
+        .body = buf_text(&body),
+    };
     if (aws_call(signer->network, &call, &reply, error) < 0)
         return -1;
     return base64_decode(json_text_or(reply.json, wanted, ""), bytes) < 0

@@ -1,6 +1,7 @@
 #include "providers/provider.h"
 
 #include "common/policy/kind.h"
+#include "common/source_ref.h"
 #include "providers/secret.h"
 
 #include <curl/curl.h>
@@ -27,8 +28,7 @@ int providers_setup(struct error *error)
 {
     /* libcurl would write the keys of every TLS session there. */
     unsetenv("SSLKEYLOGFILE");
-    /* This is refused if a library's constructor has allocated already. OpenSSL erases its keys regardless.
-     */
+    /* Refused if a library's constructor has allocated already. OpenSSL erases its keys regardless. */
     (void)CRYPTO_set_mem_functions(crypto_malloc, crypto_realloc, crypto_free);
     if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, malloc, free_wiped, realloc_wiped, strdup, calloc) !=
         CURLE_OK)
@@ -73,6 +73,12 @@ int provider_secret(const struct provider *provider, const char *key, struct buf
     return secret_read(json_text_or(provider->settings, key, ""), secret, error) < 0
                ? provider_blame(provider, key, error)
                : 0;
+}
+
+int provider_token(const struct provider *provider, const char *key, struct buf *token, struct error *error)
+{
+    const char *reference = ref_innermost(json_text_or(provider->settings, key, ""));
+    return secret_read_token(reference, token, error) < 0 ? provider_blame(provider, key, error) : 0;
 }
 
 void credential_clear(struct credential *credential)

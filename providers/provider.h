@@ -57,6 +57,8 @@ void provider_free(struct provider *provider);
 /* Reads the secret that one of the provider's settings refers to. */
 int provider_secret(const struct provider *provider, const char *key, struct buf *secret,
                     struct error *error);
+/* The same for a secret that is one token, perhaps with a line end after it. */
+int provider_token(const struct provider *provider, const char *key, struct buf *token, struct error *error);
 /* Puts the place of a secret's setting in the policy before the error's text. Returns -1. */
 int provider_blame(const struct provider *provider, const char *key, struct error *error);
 

@@ -24,8 +24,7 @@ static int ask_actions(const struct provider *provider, struct buf *token, struc
     AUTO_BUF struct buf url = BUF(8 * KIB);
     buf_printf(&url, "%s%caudience=", base, strchr(base, '?') ? '&' : '?');
     percent_add(&url, json_text_at(provider->settings, "audience"));
-    struct http_request call = {
-        .method = "GET", .url = buf_text(&url), .headers = (const char *const[]){NULL}, .bearer = secret};
+    struct http_request call = {.method = "GET", .url = buf_text(&url), .bearer = secret};
     AUTO_REPLY struct http_reply reply = {0};
     if (issuer_call(&actions, provider->network, &call, &reply, error) < 0)
         return -1;
@@ -54,9 +53,7 @@ int remote_identity_find(const struct provider *provider, struct remote_identity
                    ? -1
                    : provider_secret(provider, "certificate_key", &identity->key, error);
     if (json_text_at(settings, "identity"))
-        return secret_read_token(json_text_at(settings, "identity"), &identity->token, error) < 0
-                   ? provider_blame(provider, "identity", error)
-                   : 0;
+        return provider_token(provider, "identity", &identity->token, error);
     if (getenv(ACTIONS_URL_VARIABLE) || text_equal(getenv("GITHUB_ACTIONS"), "true"))
         return ask_actions(provider, &identity->token, error);
     if (text_equal(getenv("GITLAB_CI"), "true") || job_token_for(json_text_at(settings, "audience")))

@@ -23,3 +23,8 @@ bool pause_unless_stopped(int64_t ms)
         (void)poll(NULL, 0, ms < STOP_POLL_MS ? (int)ms : STOP_POLL_MS);
     return !stopping;
 }
+
+void pause_regardless(int64_t ms)
+{
+    (void)nanosleep(&(struct timespec){.tv_sec = ms / MS_PER_S, .tv_nsec = ms % MS_PER_S * 1000000L}, NULL);
+}

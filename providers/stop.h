@@ -11,3 +11,5 @@ void stop_request(void);
 bool stop_requested(void);
 /* Sleeps. False, and early, once a stop is requested. */
 bool pause_unless_stopped(int64_t ms);
+/* Sleeps to the end, as between tries to revoke. */
+void pause_regardless(int64_t ms);

@@ -6,7 +6,6 @@
 
 #define CAPABILITIES "report-status delete-refs side-band-64k quiet atomic ofs-delta"
 #define ZEROS "0000000000000000000000000000000000000000000000000000000000000000"
-#define SHA1_HEX 40
 
 static void write_ref(struct advert *advert, const char *line, struct buf *output)
 {
@@ -27,9 +26,9 @@ static int convert_ref(struct advert *advert, const struct bytes *payload, struc
     AUTO_FREE char *line = packet_text(payload);
     if (text_equal(line, "version 1") || text_after(line, "shallow "))
         return 0;
-    advert->id_len = strspn(line, TEXT_DIGITS "abcdef");
+    advert->id_len = strspn(line, LOWER_HEX);
     const char *name = line + advert->id_len;
-    if ((advert->id_len != SHA1_HEX && advert->id_len != strlen(ZEROS)) || name[0] != ' ')
+    if ((advert->id_len != SHA1_HEX && advert->id_len != SHA256_HEX) || name[0] != ' ')
         return -1;
     if (text_after(name, " refs/") && !text_matches_any(name, forges_own))
         write_ref(advert, line, output);

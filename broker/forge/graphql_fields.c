@@ -1,10 +1,9 @@
 #include "broker/forge/graphql_fields.h"
 
+#include "broker/forge/terms.h"
 #include "common/text.h"
 
 #include <string.h>
-
-#define EITHER "issues pull_requests"
 
 /* clang-format off */
 static const struct graphql_mutation mutations[] = {

@@ -45,11 +45,9 @@ static json_t *dedent(char *raw)
     size_t kept = 0;
     for (char *rest = raw, *line = NULL; (line = strsep(&rest, "\n"));) {
         size_t blanks = strspn(line, BLANKS);
+        size_t dropped = blanks < indent ? blanks : indent;
         if (value.len > 0 || line[blanks])
-            buf_printf(&value, "%s%s", value.len ? "\n" : "",
-                       line + (line == raw       ? 0
-                               : blanks < indent ? blanks
-                                                 : indent));
+            buf_printf(&value, "%s%s", value.len ? "\n" : "", line == raw ? line : line + dropped);
         kept = line[blanks] ? value.len : kept;
     }
     return json_stringn(buf_text(&value), kept);

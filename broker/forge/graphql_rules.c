@@ -2,14 +2,12 @@
 
 #include "broker/forge/graphql.h"
 #include "broker/forge/graphql_fields.h"
-#include "broker/forge/push_rules.h"
-#include "broker/forge/rest_rules.h"
+#include "broker/forge/terms.h"
 #include "common/text.h"
 
 #include <string.h>
 #include <strings.h>
 
-#define ID_MAX 128
 #define NAMES_RECORDED 16
 #define MUTATIONS_MAX NAMES_RECORDED /* So that the record names each. */
 #define NAME_RECORDED 64
@@ -49,24 +47,43 @@ static json_t *loan_for_repository(const struct judge *judge, const json_t *fiel
     return NULL;
 }
 
+static void note_place(const struct judge *judge, json_t *field, json_t *loan, const char *place)
+{
+    if (!loan)
+        return;
+    json_object_update_new(field, json_pack("{sO ss}", "loan", loan, "place", place));
+    if (!judge->verdict->loan)
+        judge->verdict->loan = loan;
+}
+
+/* The id of what a mutation changes, or NULL. */
+static const json_t *subject_of(const json_t *field)
+{
+    const char *key = graphql_mutation_named(json_text_at(field, "name"))->subject;
+    return key ? json_object_get(argument(field, "input"), key) : NULL;
+}
+
 /* Notes on a top field the loan and the place that it leads to, where those are known. */
 static void locate(const struct judge *judge, json_t *field, bool mutates)
 {
     const char *name = json_text_at(field, "name");
-    const char *subject = mutates ? graphql_mutation_named(name)->subject : NULL;
-    const json_t *tie = subject ? tie_of(judge, json_object_get(argument(field, "input"), subject))
-                        : !mutates && text_equal(name, "node") ? tie_of(judge, argument(field, "id"))
-                                                               : NULL;
-    bool named = !mutates && text_equal(name, "repository");
-    json_t *loan = named ? loan_for_repository(judge, field) : json_object_get(tie, "loan");
-    if (!loan)
-        return;
-    json_object_update_new(field, json_pack("{sO ss}", "loan", loan, "place",
-                                            named     ? "repository"
-                                            : mutates ? "result"
-                                                      : json_text_at(tie, "place")));
-    if (!judge->verdict->loan)
-        judge->verdict->loan = loan;
+    if (mutates) {
+        note_place(judge, field, json_object_get(tie_of(judge, subject_of(field)), "loan"), "result");
+    } else if (text_equal(name, "repository")) {
+        note_place(judge, field, loan_for_repository(judge, field), "repository");
+    } else if (text_equal(name, "node")) {
+        const json_t *tie = tie_of(judge, argument(field, "id"));
+        note_place(judge, field, json_object_get(tie, "loan"), json_text_at(tie, "place"));
+    }
+}
+
+/* Where a field within `place` leads, or NULL if it is not listed. A scalar stays there. */
+static const struct graphql_place *place_of(const struct graphql_place *place, const json_t *field)
+{
+    const char *name = json_text_at(field, "name");
+    if (json_object_get(field, "fields"))
+        return graphql_place_after(place, name);
+    return graphql_scalar_is_listed(place, name) ? place : NULL;
 }
 
 static int check_paths(const struct judge *judge, const json_t *loan, const struct graphql_place *place,
@@ -85,15 +102,9 @@ static int check_paths(const struct judge *judge, const json_t *loan, const stru
                          (int)strcspn(place->needs, " "), place->needs);
     const char *key = NULL;
     json_t *inner = NULL;
-    json_object_foreach (json_object_get(field, "fields"), key, inner) {
-        const char *inner_name = json_text_at(inner, "name");
-        const struct graphql_place *next = json_object_get(inner, "fields")
-                                               ? graphql_place_after(place, inner_name)
-                                           : graphql_scalar_is_listed(place, inner_name) ? place
-                                                                                         : NULL;
-        if (check_paths(judge, loan, next, inner) < 0)
+    json_object_foreach (json_object_get(field, "fields"), key, inner)
+        if (check_paths(judge, loan, place_of(place, inner), inner) < 0)
             return -1;
-    }
     return 0;
 }
 
@@ -304,8 +315,7 @@ static void describe_mutations(const struct judge *judge)
     json_t *field = NULL;
     json_object_foreach (verdict->fields, key, field) {
         const struct graphql_mutation *mutation = graphql_mutation_named(json_text_at(field, "name"));
-        const json_t *id =
-            mutation->subject ? json_object_get(argument(field, "input"), mutation->subject) : NULL;
+        const json_t *id = subject_of(field);
         const json_t *tie = tie_of(judge, id);
         buf_printf(&call, "%s%.64s", call.len ? ", " : "", json_text_at(field, "name"));
         if (json_number_at(tie, "number") || text_equal(json_text_at(tie, "place"), "repository"))
@@ -351,58 +361,4 @@ void graphql_verdict_clear(struct graphql_verdict *verdict)
     json_decref(verdict->names);
     json_decref(verdict->call);
     json_decref(verdict->arguments);
-}
-
-static json_t *number_in(const json_t *field, const json_t *value)
-{
-    const json_t *asked = json_object_get(json_object_get(field, "fields"), "number");
-    json_t *number = json_object_get(value, "number");
-    return text_equal(json_text_at(asked, "name"), "number") && !json_flag_at(asked, "mixed") &&
-                   json_is_integer(number)
-               ? number
-               : NULL;
-}
-
-static void tie(json_t *nodes, const json_t *id, json_t *loan, const struct graphql_place *place,
-                json_t *number)
-{
-    if (!json_is_string(id) || json_string_length(id) > ID_MAX ||
-        strlen(json_string_value(id)) != json_string_length(id))
-        return;
-    json_t *known = json_object_get(json_object_get(nodes, json_string_value(id)), "number");
-    json_t *fresh =
-        json_pack("{sO ss sO*}", "loan", loan, "place", place->name, "number", number ? number : known);
-    json_object_del(nodes, json_string_value(id));
-    json_object_set_new(nodes, json_string_value(id), fresh);
-    if (json_object_size(nodes) > GRAPHQL_NODES_MAX)
-        json_object_del(nodes, json_object_iter_key(json_object_iter(nodes)));
-}
-
-/* By the request's fields, never the reply's keys: with an alias, any text could be called "id". */
-static void learn_below(json_t *nodes, json_t *loan, const struct graphql_place *place, const json_t *field,
-                        json_t *value)
-{
-    if (!place || json_flag_at(field, "mixed"))
-        return;
-    JSON_EACH (item, value)
-        learn_below(nodes, loan, place, field, item);
-    const char *key = NULL;
-    json_t *member = NULL;
-    json_object_foreach (value, key, member) {
-        const json_t *inner = json_object_get(json_object_get(field, "fields"), key);
-        const char *name = json_text_or(inner, "name", "");
-        if (json_object_get(inner, "fields"))
-            learn_below(nodes, loan, graphql_place_after(place, name), inner, member);
-        else if (place->own && text_equal(name, "id") && !json_flag_at(inner, "mixed"))
-            tie(nodes, member, loan, place, number_in(field, value));
-    }
-}
-
-void graphql_learn(json_t *nodes, json_t *fields, const json_t *data)
-{
-    const char *key = NULL;
-    json_t *field = NULL;
-    json_object_foreach (fields, key, field)
-        learn_below(nodes, json_object_get(field, "loan"), graphql_place_named(json_text_at(field, "place")),
-                    field, json_object_get(data, key));
 }

@@ -3,6 +3,10 @@
 
 #include "common/buf.h"
 
+#define LOWER_HEX "0123456789abcdef"
+#define SHA1_HEX 40 /* The lengths of an object's id. */
+#define SHA256_HEX 64
+
 #define PACKET_HEAD 4
 #define PACKET_MAX 65520
 #define PACKET_FLUSH "0000"

@@ -1,5 +1,4 @@
-/* A push on the wire: its commands, and the report that answers them. Only the form that git writes is read.
- */
+/* A push on the wire: its commands and the report on them. Only the form that git writes is read. */
 #pragma once
 
 #include "broker/forge/packet.h"

@@ -46,17 +46,6 @@ bool push_ref_is_open(const json_t *loan, const char *head, const char *ref)
     return !text_matches_any(name, kept_branches);
 }
 
-bool loan_asks(const json_t *loan)
-{
-    return text_equal(json_text_at(loan, "otherwise"), "ask");
-}
-
-char *otherwise_words(const json_t *loan, const char *why)
-{
-    return xasprintf("otherwise: %s%s%s", loan_asks(loan) ? "ask" : "deny", why ? ", but " : "",
-                     why ? why : "");
-}
-
 static void refuse_command(const char *otherwise, json_t *command, const char *rule, const char *cause,
                            const char *instead)
 {

@@ -13,8 +13,3 @@ bool push_ref_is_open(const json_t *loan, const char *head, const char *ref);
  */
 void push_judge(const json_t *loan, const char *head, const char *last, const char *otherwise,
                 json_t *command);
-
-/* Whether the grant has a person asked about what lies outside the rules. */
-bool loan_asks(const json_t *loan);
-/* What a refusal says of the grant's `otherwise`. `why` is the reason that asking did not help, or NULL. */
-char *otherwise_words(const json_t *loan, const char *why);

@@ -1,6 +1,8 @@
 #include "common/policy/cloud_kind.h"
 
 #include "common/endpoint.h"
+#include "common/pem.h"
+#include "common/secret_ref.h"
 #include "common/text.h"
 
 #include <string.h>
@@ -80,4 +82,10 @@ void cloud_list_hosts(json_t *grant)
         if (endpoint_from_url(json_text_at(cluster, "server"), &server, &path) == 0)
             json_list_add(hosts, endpoint_format(&server, PORT_HTTPS).text);
     }
+}
+
+int cloud_check_rsa_key(const struct buf *secret, struct error *error)
+{
+    AUTO_BUF struct buf pem = BUF(SECRET_MAX);
+    return pem_tidy_rsa_key(secret, &pem, error);
 }

@@ -1,5 +1,5 @@
 /*
- * What the kinds of the clouds share. Their grants also get "opens": every host that they name. Those of
+ * What kinds share. The clouds' grants also get "opens": every host that they name. Those of
  * `registries` and `clusters` may get "variants" too; see broker/lender.h. One that lends something which
  * outlives its ttl gets "lasts": for how many seconds.
  */
@@ -22,7 +22,11 @@ json_t *text_if_made_of(const char *text, const char *characters, size_t least, 
 /* Enters a setting that holds a reference of common/source_ref.h among the provider's "secrets". */
 void cloud_note_source(const struct reader *reader, const struct node *node, json_t *settings,
                        const char *key);
+/* Takes over `value`, and sets it unless the key is there. */
 void cloud_default(json_t *object, const char *key, json_t *value);
 /* Refuses `key` if it is there but empty: the cloud would read that as no limit. */
 int cloud_refuse_empty(struct reader *reader, const struct node *node, const json_t *grant, const char *key);
+/* Sets the grant's "opens". */
 void cloud_list_hosts(json_t *grant);
+/* A kind's check_secret, for a key that signs. */
+int cloud_check_rsa_key(const struct buf *secret, struct error *error);

@@ -19,7 +19,7 @@ struct served {
     const char *const *settings, *const *grant; /* Names of keys. */
     const char *what;                           /* Such as "an AWS session". Not for a forge. */
     const char *username;                       /* Optional: as in `struct credential`. */
-    /* Optional: these fill in the defaults of the remote provider and of its grants. */
+    /* Optional defaults. A forge must set "forge", "host" and "api_url", and "permissions". */
     void (*default_settings)(json_t *settings);
     void (*default_grant)(json_t *grant);
 };

@@ -216,7 +216,8 @@ static const struct remedy ecr_remedies[] = {
     {NULL, "check the registry's name in the grant"},
 };
 
-static const struct issuer ecr = {"ECR", aws_error_code, NULL, aws_passing_codes, ecr_remedies};
+static const struct issuer ecr = {"ECR", aws_error_code, .passing = aws_passing_codes,
+                                  .remedies = ecr_remedies};
 
 static int log_in_to_registry(const struct provider *provider, const char *host,
                               const struct credential *session, struct credential *login, struct error *error)

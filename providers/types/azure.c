@@ -226,7 +226,7 @@ static int check(struct provider *provider, struct error *error)
     if ((json_text_at(provider->settings, "key") ? sign_assertion(provider, url, &assertion, error)
                                                  : web_identity_check(provider, error)) < 0)
         return -1;
-    struct http_request call = {.method = "GET", .url = url, .headers = (const char *const[]){NULL}};
+    struct http_request call = {.method = "GET", .url = url};
     AUTO_REPLY struct http_reply reply = {0};
     return issuer_call(&entra, provider->network, &call, &reply, error);
 }

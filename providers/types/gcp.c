@@ -9,7 +9,6 @@
 #include "providers/issuer.h"
 #include "providers/jwt.h"
 #include "providers/oidc.h"
-#include "providers/secret.h"
 
 #include <string.h>
 
@@ -314,9 +313,7 @@ static int source_token(const struct provider *provider, const struct mint_reque
         return source_from_key(provider, token, error);
     if (json_text_at(provider->settings, "audience"))
         return source_from_pool(provider, request, token, error);
-    return secret_read_token(json_text_at(provider->settings, "source"), token, error) < 0
-               ? provider_blame(provider, "source", error)
-               : 0;
+    return provider_token(provider, "source", token, error);
 }
 
 static int impersonate(const struct provider *provider, const struct mint_request *request,

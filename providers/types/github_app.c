@@ -3,15 +3,14 @@
  * credential's details its last "issuer_status", and "retry_after": the seconds of a rate limit, or 0.
  */
 #include "common/clock.h"
-#include "common/pem.h"
 #include "common/policy/cloud_kind.h"
 #include "common/policy/lending.h"
 #include "common/policy/loans.h"
 #include "common/repo.h"
-#include "common/secret_ref.h"
 #include "common/text.h"
 #include "providers/github_api.h"
 #include "providers/github_person.h"
+#include "providers/github_token.h"
 #include "providers/stop.h"
 
 #include <stdlib.h>
@@ -91,12 +90,6 @@ static char *describe(UNUSED const json_t *settings, const json_t *loan)
     return forge_loan_describe(loan, ttl + overlap > TTL_MAX ? TTL_MAX - overlap : ttl);
 }
 
-static int check_key(const struct buf *secret, struct error *error)
-{
-    AUTO_BUF struct buf pem = BUF(SECRET_MAX);
-    return pem_tidy_rsa_key(secret, &pem, error);
-}
-
 static void default_remote_settings(json_t *settings)
 {
     default_addresses(settings);
@@ -128,15 +121,13 @@ const struct provider_kind github_app_kind = {
     .finish_settings = finish_settings,
     .finish_grant = finish_grant,
     .describe = describe,
-    .check_secret = check_key,
+    .check_secret = cloud_check_rsa_key,
 };
 
 #else /* The calls. */
 
 #define TOKEN_MAX (16 * KIB)
 #define TOKEN_LIFE_S 3600
-#define SETTLE_MS 7000 /* How long GitHub may refuse a token that it has just made. */
-#define SETTLE_STEP_MS 250
 #define REVOKE_TIMEOUT_S 5
 #define REVOKE_TRIES 3
 #define REVOKE_WAIT_MOST_S 8 /* For a rate limit. Two such waits fit into the broker's last seconds. */
@@ -262,84 +253,6 @@ static int ask_for_token(struct provider *provider, struct github_app *app, cons
                           error);
 }
 
-static int check_permissions(const json_t *loan, json_t *granted, struct error *error)
-{
-    if (json_object_size(granted) == 0)
-        return fail(error, "does not say what it permits");
-    const char *name = NULL;
-    json_t *level = NULL;
-    json_object_foreach (granted, name, level) {
-        int allowed = permission_rank(json_text_at(json_object_get(loan, "permissions"), name));
-        int rank = permission_rank(json_string_value(level));
-        bool implied = text_equal(name, "metadata") && rank == permission_rank("read");
-        if (!implied && (rank == 0 || rank > allowed))
-            return fail(error, "is wider than the request, in the permission %.64s", name);
-    }
-    return 0;
-}
-
-static bool is_requested(const json_t *loan, const char *full_name)
-{
-    const char *repo = json_text_or(loan, "repo", "");
-    json_t *listed = json_object_get(loan, "repositories");
-    size_t owner_len = strcspn(repo, "/") + 1;
-    if (!listed)
-        return strcasecmp(full_name, repo) == 0;
-    JSON_EACH (name, listed)
-        if (strncasecmp(full_name, repo, owner_len) == 0 &&
-            strcasecmp(full_name + owner_len, json_string_value(name)) == 0)
-            return true;
-    return false;
-}
-
-/* `listing` is a reply that has "repositories". */
-static int check_repositories(const json_t *loan, const json_t *listing, struct error *error)
-{
-    const json_t *listed = json_object_get(loan, "repositories");
-    size_t most = listed ? json_array_size(listed) : 1;
-    if (json_is_array(listed) && most == 0)
-        return 0;
-    json_t *repositories = json_object_get(listing, "repositories");
-    if (!text_equal(json_text_or(listing, "repository_selection", "selected"), "selected") ||
-        json_array_size(repositories) > most || json_number_at(listing, "total_count") > (int64_t)most)
-        return fail(error, "is wider than the request, in its repositories");
-    size_t requested = 0;
-    JSON_EACH (repository, repositories)
-        requested += is_requested(loan, json_text_or(repository, "full_name", ""));
-    return requested > 0 && requested == json_array_size(repositories)
-               ? 0
-               : fail(error, "does not name the requested repository");
-}
-
-/* git gives up at its first 401, so a token is lent only once GitHub knows it. */
-static int wait_until_accepted(const struct provider *provider, const char *token, struct http_reply *probe,
-                               struct error *error)
-{
-    static const struct github_call call = {.method = "GET", .path = "/installation/repositories?per_page=2"};
-    int64_t deadline = clock_elapsed_ms() + SETTLE_MS;
-    for (;;) {
-        /* GitHub authenticates before it counts a request, or looks for its route. */
-        if (github_call_with(provider, &call, token, probe, error) == 0 &&
-            (probe->status == 200 || probe->status == 404 || github_rate_limit(probe) >= 0))
-            return 0;
-        if (clock_elapsed_ms() > deadline || !pause_unless_stopped(SETTLE_STEP_MS))
-            return fail(error, "has not been accepted by GitHub itself");
-    }
-}
-
-static int check_token(const struct provider *provider, const json_t *loan, const json_t *minted,
-                       struct error *error)
-{
-    bool listed = json_object_get(minted, "repositories") ||
-                  text_equal(json_text_at(minted, "repository_selection"), "all");
-    AUTO_REPLY struct http_reply probe = {0};
-    if (check_permissions(loan, json_object_get(minted, "permissions"), error) < 0 ||
-        (listed && check_repositories(loan, minted, error) < 0) ||
-        wait_until_accepted(provider, json_text_at(minted, "token"), &probe, error) < 0)
-        return -1;
-    return listed ? 0 : check_repositories(loan, probe.json, error);
-}
-
 static json_t *describe_failure(const struct github_app *app, const struct http_reply *reply)
 {
     int64_t limited_ms = app->limited_until_ms - clock_elapsed_ms();
@@ -370,7 +283,7 @@ static int mint(struct provider *provider, const struct mint_request *request, s
         expires <= http_server_time(&reply))
         return fail(error, "GitHub's token has no valid expiry, so it was not lent; try again");
     credential->lifetime_s = expires - http_server_time(&reply);
-    if (check_token(provider, request->loan, reply.json, error) < 0)
+    if (github_token_check(provider, request->loan, reply.json, error) < 0)
         return fail(error,
                     "GitHub's token %s, so it was not lent; if that happens again, tell the App's owner",
                     error->text);
@@ -394,14 +307,13 @@ static int revoke_token(struct provider *provider, const struct credential *cred
             return 0;
         if (r == 0)
             (void)github_refusal(&reply, "suspend the App's installation to stop the token now", error);
-        bool unknown_yet = reply.status == 401 && try < SETTLE_MS / SETTLE_STEP_MS;
+        bool unknown_yet = reply.status == 401 && try < GITHUB_SETTLE_MS / GITHUB_SETTLE_STEP_MS;
         if (!unknown_yet && (try >= REVOKE_TRIES || (r < 0 && !reply.transient)))
             return -1;
         int64_t limit = github_rate_limit(&reply);
         if (limit > REVOKE_WAIT_MOST_S)
             return -1;
-        nanosleep(&(struct timespec){.tv_sec = limit > 0 ? limit : 0, .tv_nsec = SETTLE_STEP_MS * 1000000L},
-                  NULL);
+        pause_regardless((limit > 0 ? limit * MS_PER_S : 0) + GITHUB_SETTLE_STEP_MS);
     }
 }
 

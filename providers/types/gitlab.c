@@ -6,7 +6,6 @@
 #include "common/text.h"
 #include "providers/encode.h"
 #include "providers/issuer.h"
-#include "providers/secret.h"
 #include "providers/stop.h"
 
 #include <string.h>
@@ -23,12 +22,18 @@ static const struct field settings_fields[] = {
     {0},
 };
 
-static int finish_settings(UNUSED struct reader *reader, UNUSED const struct node *node, json_t *settings)
+static void default_addresses(json_t *settings)
 {
     json_object_update_missing_new(settings,
                                    json_pack("{ss ss}", "host", "gitlab.com", "env", "GITLAB_TOKEN"));
-    return json_object_set_new(settings, "api_url",
-                               json_sprintf("https://%s/api/v4", json_text_at(settings, "host")));
+    json_object_set_new(settings, "api_url",
+                        json_sprintf("https://%s/api/v4", json_text_at(settings, "host")));
+}
+
+static int finish_settings(UNUSED struct reader *reader, UNUSED const struct node *node, json_t *settings)
+{
+    default_addresses(settings);
+    return 0;
 }
 
 static int check_permissions(struct reader *reader, const struct node *node, json_t *grant)
@@ -72,7 +77,7 @@ static char *describe(UNUSED const json_t *settings, const json_t *loan)
 
 static void default_remote_settings(json_t *settings)
 {
-    (void)finish_settings(NULL, NULL, settings);
+    default_addresses(settings);
     cloud_default(settings, "forge", json_string("gitlab"));
 }
 
@@ -119,12 +124,18 @@ const struct provider_kind gitlab_kind = {
 /* GitLab's errors are sentences, so the status has to do. */
 static const char *error_code(const struct http_reply *reply)
 {
-    return reply->status == 400                               ? "bad_request"
-           : reply->status == 401                             ? "unauthorized"
-           : reply->status == 403                             ? "forbidden"
-           : reply->status == 404                             ? "not_found"
-           : reply->status == 405 || reply->status / 100 == 3 ? "moved"
-                                                              : NULL;
+    switch (reply->status) {
+    case 400:
+        return "bad_request";
+    case 401:
+        return "unauthorized";
+    case 403:
+        return "forbidden";
+    case 404:
+        return "not_found";
+    default:
+        return reply->status == 405 || reply->status / 100 == 3 ? "moved" : NULL;
+    }
 }
 
 #define NEEDS_MAINTAINER                                                                                     \
@@ -142,13 +153,6 @@ static const struct remedy remedies[] = {
 };
 
 static const struct issuer gitlab = {"GitLab", error_code, .remedies = remedies};
-
-static int read_source(const struct provider *provider, struct buf *source, struct error *error)
-{
-    return secret_read_token(json_text_at(provider->settings, "token"), source, error) < 0
-               ? provider_blame(provider, "token", error)
-               : 0;
-}
 
 static char *tokens_url(const struct provider *provider, const char *repo)
 {
@@ -184,8 +188,7 @@ static json_t *least_scopes(const json_t *loan)
     return scopes;
 }
 
-/* Each field that is left out means more to GitLab. A token ends at the midnight, UTC, that begins its date.
- */
+/* A field that is left out means more to GitLab. A token ends when its date begins, in UTC. */
 static json_t *token_terms(const struct mint_request *request)
 {
     const json_t *loan = request->loan;
@@ -202,6 +205,7 @@ static int64_t seconds_left(const struct http_reply *reply)
     return seconds_until(reply, midnight);
 }
 
+/* In what the token that was made is more than was asked for; or NULL. */
 static const char *excess(const json_t *terms, const struct http_reply *reply)
 {
     json_t *scopes = json_object_get(reply->json, "scopes");
@@ -259,18 +263,14 @@ static int wait_until_accepted(const struct provider *provider, const char *repo
 static long send_delete(const struct provider *provider, const char *url, const char *bearer,
                         struct error *error)
 {
-    struct http_request call = {.method = "DELETE",
-                                .url = url,
-                                .headers = (const char *const[]){NULL},
-                                .bearer = bearer,
-                                .timeout_s = REVOKE_TIMEOUT_S,
-                                .see_through = true};
+    struct http_request call = {
+        .method = "DELETE", .url = url, .bearer = bearer, .timeout_s = REVOKE_TIMEOUT_S, .see_through = true};
     for (int try = 1;; try++) {
         AUTO_REPLY struct http_reply reply = {0};
         int r = http_send(provider->network, &call, &reply, error);
         if (try == REVOKE_TRIES || (r < 0 ? !reply.transient : reply.status < 500 && reply.status != 429))
             return reply.status;
-        nanosleep(&(struct timespec){.tv_nsec = STEP_MS * 1000000L}, NULL);
+        pause_regardless(STEP_MS);
     }
 }
 
@@ -307,11 +307,14 @@ static int mint(struct provider *provider, const struct mint_request *request, s
     compact_json_add(&body, terms);
     AUTO_FREE char *url = tokens_url(provider, repo);
     AUTO_REPLY struct http_reply reply = {0};
-    if (read_source(provider, &source, error) < 0)
+    if (provider_token(provider, "token", &source, error) < 0)
         return -1;
-    struct http_request call = {
-        "POST",      url,       (const char *const[]){"Content-Type: application/json", NULL},
-        source.data, body.data, .see_through = true};
+    struct http_request call = {.method = "POST",
+                                .url = url,
+                                .headers = (const char *const[]){"Content-Type: application/json", NULL},
+                                .bearer = source.data,
+                                .body = body.data,
+                                .see_through = true};
     if (issuer_call(&gitlab, provider->network, &call, &reply, error) < 0)
         return -1;
 
@@ -347,10 +350,10 @@ static int check(struct provider *provider, struct error *error)
     AUTO_BUF struct buf source = BUF(ISSUER_TOKEN_MAX);
     AUTO_FREE char *url = self_url(provider);
     AUTO_REPLY struct http_reply reply = {0};
-    if (read_source(provider, &source, error) < 0 ||
+    if (provider_token(provider, "token", &source, error) < 0 ||
         issuer_call(&gitlab, provider->network,
-                    &(struct http_request){"GET", url, (const char *const[]){NULL}, .bearer = source.data},
-                    &reply, error) < 0)
+                    &(struct http_request){.method = "GET", .url = url, .bearer = source.data}, &reply,
+                    error) < 0)
         return -1;
     JSON_EACH (scope, json_object_get(reply.json, "scopes"))
         if (text_equal(json_string_value(scope), "api"))

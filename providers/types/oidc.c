@@ -2,16 +2,12 @@
 #include "providers/oidc.h"
 #include "common/clock.h"
 #include "common/io.h"
-#include "common/pem.h"
 #include "common/policy/cloud_kind.h"
 #include "common/policy/template.h"
-#include "common/secret_ref.h"
-#include "common/source_ref.h"
 #include "common/text.h"
 #include "providers/encode.h"
 #include "providers/issuer.h"
 #include "providers/jwt.h"
-#include "providers/secret.h"
 
 #include <string.h>
 
@@ -63,12 +59,6 @@ static char *describe(UNUSED const json_t *settings, const json_t *loan)
                      duration_format(json_number_at(loan, "ttl")).text);
 }
 
-static int check_key(const struct buf *secret, struct error *error)
-{
-    AUTO_BUF struct buf pem = BUF(SECRET_MAX);
-    return pem_tidy_rsa_key(secret, &pem, error);
-}
-
 static const struct served served = {
     .settings = NO_KEYS,
     .grant = KEYS("token_file", "hosts"),
@@ -84,7 +74,7 @@ const struct provider_kind oidc_kind = {
     .finish_settings = finish_settings,
     .finish_grant = finish_grant,
     .describe = describe,
-    .check_secret = check_key,
+    .check_secret = cloud_check_rsa_key,
 };
 
 #else /* The calls. */
@@ -191,7 +181,7 @@ static int fetch(const struct provider *provider, const char *path, struct http_
     static const struct remedy remedies[] = {{NULL, "publish there what `stint oidc` writes"}};
     static const struct issuer site = {"the issuer's site", .remedies = remedies};
     AUTO_FREE char *url = xasprintf("%s%s", json_text_at(provider->settings, "issuer"), path);
-    struct http_request request = {.method = "GET", .url = url, .headers = (const char *const[]){NULL}};
+    struct http_request request = {.method = "GET", .url = url};
     return issuer_call(&site, provider->network, &request, reply, error);
 }
 
@@ -218,18 +208,12 @@ static struct provider identity_provider(const struct provider *provider)
                              .network = provider->network};
 }
 
-static int read_stored(const struct provider *provider, struct buf *jwt, struct error *error)
-{
-    const char *reference = ref_innermost(json_text_or(provider->settings, "source", ""));
-    return secret_read_token(reference, jwt, error) < 0 ? provider_blame(provider, "source", error) : 0;
-}
-
 int web_identity_read(const struct provider *provider, const struct mint_request *request, struct buf *jwt,
                       struct error *error)
 {
     struct provider signing = identity_provider(provider);
     if (!signing.settings)
-        return read_stored(provider, jwt, error);
+        return provider_token(provider, "source", jwt, error);
     const char *audience = json_text_at(json_object_get(provider->settings, "identity"), "audience");
     json_auto_t *claims = sign(&signing, request, audience, SOURCE_LIFE_S, jwt, error);
     return claims ? 0 : -1;
@@ -239,7 +223,7 @@ int web_identity_check(const struct provider *provider, struct error *error)
 {
     struct provider signing = identity_provider(provider);
     AUTO_BUF struct buf jwt = BUF(ISSUER_TOKEN_MAX);
-    return signing.settings ? check(&signing, error) : read_stored(provider, &jwt, error);
+    return signing.settings ? check(&signing, error) : provider_token(provider, "source", &jwt, error);
 }
 
 const struct provider_ops oidc_ops = {

@@ -6,8 +6,6 @@
 #include "common/policy/lending.h"
 #include "common/repo.h"
 #include "common/text.h"
-#include "providers/encode.h"
-#include "providers/stop.h"
 
 #include <assert.h>
 #include <string.h>
@@ -182,106 +180,7 @@ const struct provider_kind remote_kind = {
 
 #else /* The calls. */
 
-#define APPROVAL_MOST_MS (900 * MS_PER_S) /* The service's own approve.timeout should end the wait first. */
-#define APPROVAL_POLL_MS 2000
 #define PUSH_PATTERNS_MAX 256
-#define REQUEST_ID_MAX 64
-
-static const char *const form_headers[] = {FORM_TYPE, NULL};
-
-static const struct remedy remedies[] = {
-    {"invalid_target", "it does not lend that to you; ask its operator"},
-    {"invalid_request",
-     "it did not accept this identity; check the provider's audience, or run `stint login`"},
-    {"invalid_token", "it did not accept this identity; check the provider's audience, or run `stint login`"},
-    {"access_denied", "it does not serve you; ask its operator"},
-    {"authorization_pending", "no operator approved in time; ask one, and try again"},
-    {NULL, "check the provider's url, or ask the service's operator"},
-};
-
-const struct issuer remote_issuer = {"the token service", oauth_error_code, .remedies = remedies};
-
-/* What an operator gives to `stint explain`. NULL unless it is plain. */
-static const char *request_id(const struct http_reply *reply)
-{
-    const char *id = json_text_or(reply->headers, "x-request-id", "");
-    return text_made_of(id, TEXT_ALNUM "_-") && strlen(id) <= REQUEST_ID_MAX ? id : NULL;
-}
-
-/* What it posts brings a token to revoke, or revokes one, so the reply is always waited for. */
-static int post(const struct provider *provider, const char *path, const struct buf *form,
-                const struct remote_identity *identity, struct http_reply *reply, struct error *error)
-{
-    AUTO_FREE char *url = xasprintf("%s%s", json_text_at(provider->settings, "url"), path);
-    struct http_request call = {.method = "POST",
-                                .url = url,
-                                .headers = form_headers,
-                                .body = buf_text(form),
-                                .certificate = identity ? identity->certificate.data : NULL,
-                                .certificate_key = identity ? identity->key.data : NULL,
-                                .see_through = true};
-    if (form->full)
-        return fail(error, "the request to the token service is too large; name fewer permissions");
-    if (issuer_call(&remote_issuer, provider->network, &call, reply, error) == 0)
-        return 0;
-    return request_id(reply) ? fail(error, "%s (request %s)", error->text, request_id(reply)) : -1;
-}
-
-static void add_terms(struct buf *form, const struct provider *provider, const struct mint_request *request)
-{
-    const json_t *loan = request->loan;
-    bool forge = json_object_get(provider->settings, "forge");
-    AUTO_FREE char *resource =
-        xasprintf("https://%s/%s", json_text_or(loan, "host", ""), json_text_or(loan, "repo", ""));
-    AUTO_FREE char *ttl = xasprintf("%lld", (long long)json_number_at(loan, "ttl"));
-    AUTO_BUF struct buf scope = BUF(16 * KIB);
-    const char *name = NULL;
-    json_t *level = NULL;
-    json_object_foreach (json_object_get(loan, "permissions"), name, level)
-        buf_printf(&scope, "%s%s:%s", scope.len ? " " : "", name, json_string_value(level));
-
-    form_add(form, "resource", json_text_or(loan, "repo", "")[0] ? resource : NULL);
-    form_add(form, "audience", json_text_or(provider->settings, "provider", forge ? NULL : provider->name));
-    form_add(form, "scope", scope.data);
-    form_add(form, "trim", forge ? "true" : NULL);
-    form_add(form, "ttl", ttl);
-    form_add(form, "variant", request->variant);
-    /* This run will revoke the token, so nobody else may hold it. */
-    form_add(form, "fresh", "true");
-    form_add(form, "run", request->run);
-    form->full = form->full || scope.full;
-}
-
-static int exchange_once(const struct provider *provider, const struct mint_request *request,
-                         struct http_reply *reply, struct error *error)
-{
-    AUTO_IDENTITY struct remote_identity identity = {0};
-    http_reply_clear(reply);
-    if (remote_identity_find(provider, &identity, error) < 0)
-        return -1;
-    AUTO_BUF struct buf form = BUF(REQUEST_BODY_MAX);
-    form_add(&form, "grant_type", "urn:ietf:params:oauth:grant-type:token-exchange");
-    form_add(&form, "subject_token", identity.token.data);
-    form_add(&form, "subject_token_type",
-             identity.token.data ? "urn:ietf:params:oauth:token-type:jwt" : NULL);
-    add_terms(&form, provider, request);
-    return post(provider, "/v1/token", &form, &identity, reply, error);
-}
-
-static int exchange(const struct provider *provider, const struct mint_request *request,
-                    struct http_reply *reply, struct error *error)
-{
-    int64_t deadline = clock_elapsed_ms() + APPROVAL_MOST_MS;
-    for (bool told = false; exchange_once(provider, request, reply, error) < 0; told = true) {
-        if (!text_equal(oauth_error_code(reply), "authorization_pending") || clock_elapsed_ms() > deadline)
-            return -1;
-        if (!told)
-            say("waiting for an operator of %s to approve", json_text_at(provider->settings, "url"));
-        if (!pause_unless_stopped(APPROVAL_POLL_MS))
-            return fail(error, "the run ended");
-    }
-    return 0;
-}
 
 /* Takes the token, whatever else is wrong with the reply. */
 static int take_token(const struct provider *provider, const struct http_reply *reply, int64_t longest_s,
@@ -293,7 +192,7 @@ static int take_token(const struct provider *provider, const struct http_reply *
         return -1;
     credential->username = provider_kind_named(lends)->served->username;
     credential->details = json_pack("{ss ss*}", "service", json_text_at(provider->settings, "url"), "request",
-                                    request_id(reply));
+                                    remote_request_id(reply));
     if (!text_equal(json_text_at(reply->json, "provider_type"), lends))
         return fail(error,
                     "the token service's provider is not of type %s; correct lends or provider in "
@@ -338,7 +237,7 @@ static int mint_for_forge(struct provider *provider, const struct mint_request *
                           struct credential *credential, struct error *error)
 {
     AUTO_REPLY struct http_reply reply = {0};
-    if (exchange(provider, request, &reply, error) < 0 ||
+    if (remote_exchange(provider, request, &reply, error) < 0 ||
         take_token(provider, &reply, INT32_MAX, credential, error) < 0)
         return -1;
     json_t *rules = json_object_get(reply.json, "rules");
@@ -373,7 +272,7 @@ static int mint_for_cloud(struct provider *provider, const struct mint_request *
 {
     bool registry = request->variant && text_after(request->variant, VARIANT_REGISTRY);
     AUTO_REPLY struct http_reply reply = {0};
-    if (exchange(provider, request, &reply, error) < 0 ||
+    if (remote_exchange(provider, request, &reply, error) < 0 ||
         take_token(provider, &reply, json_number_at(request->loan, registry ? "lasts" : "ttl"), credential,
                    error) < 0)
         return -1;
@@ -381,44 +280,16 @@ static int mint_for_cloud(struct provider *provider, const struct mint_request *
     return session ? take_aws_keys(json_object_get(reply.json, "parts"), credential, error) : 0;
 }
 
-static int revoke_token(struct provider *provider, const struct credential *credential, struct error *error)
-{
-    AUTO_BUF struct buf form = BUF(REQUEST_BODY_MAX);
-    form_add(&form, "token", credential->secret.data);
-    AUTO_REPLY struct http_reply reply = {0};
-    /* At the end of a run nothing waits to retry, but another replica may answer at once. */
-    if (post(provider, "/v1/revoke", &form, NULL, &reply, error) == 0 ||
-        (reply.transient && post(provider, "/v1/revoke", &form, NULL, &reply, error) == 0))
-        return 0;
-    return fail(error, "%s; the service revokes it when its lease ends", error->text);
-}
-
-static int check(struct provider *provider, struct error *error)
-{
-    AUTO_IDENTITY struct remote_identity identity = {0};
-    if (remote_identity_find(provider, &identity, error) < 0)
-        return -1;
-    AUTO_FREE char *url = xasprintf("%s/v1/loans", json_text_at(provider->settings, "url"));
-    struct http_request call = {.method = "GET",
-                                .url = url,
-                                .headers = (const char *const[]){NULL},
-                                .bearer = identity.token.data,
-                                .certificate = identity.certificate.data,
-                                .certificate_key = identity.key.data};
-    AUTO_REPLY struct http_reply reply = {0};
-    return issuer_call(&remote_issuer, provider->network, &call, &reply, error);
-}
-
 const struct provider_ops remote_ops = {
     .mint = mint_for_forge,
-    .revoke = revoke_token,
-    .check = check,
+    .revoke = remote_revoke,
+    .check = remote_check,
 };
 
 const struct provider_ops remote_cloud_ops = {
     .outlasts = true,
     .mint = mint_for_cloud,
-    .check = check,
+    .check = remote_check,
 };
 
 #endif

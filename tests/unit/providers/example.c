@@ -3,7 +3,6 @@
 #include "common/secret_ref.h"
 #include "providers/encode.h"
 #include "providers/issuer.h"
-#include "providers/secret.h"
 
 #ifdef PROVIDER_KEYS
 
@@ -65,18 +64,11 @@ static const struct remedy remedies[] = {
 
 static const struct issuer server = {"the token server", oauth_error_code, .remedies = remedies};
 
-static int read_secret(const struct provider *provider, struct buf *secret, struct error *error)
-{
-    return secret_read_token(json_text_at(provider->settings, "secret"), secret, error) < 0
-               ? provider_blame(provider, "secret", error)
-               : 0;
-}
-
 static int mint(struct provider *provider, const struct mint_request *request, struct credential *credential,
                 struct error *error)
 {
     AUTO_BUF struct buf secret = BUF(SECRET_MAX);
-    if (read_secret(provider, &secret, error) < 0)
+    if (provider_token(provider, "secret", &secret, error) < 0)
         return -1;
     AUTO_BUF struct buf form = BUF(REQUEST_BODY_MAX);
     form_add(&form, "grant_type", "client_credentials");
@@ -100,7 +92,7 @@ static int mint(struct provider *provider, const struct mint_request *request, s
 static int check(struct provider *provider, struct error *error)
 {
     AUTO_BUF struct buf secret = BUF(SECRET_MAX);
-    return read_secret(provider, &secret, error);
+    return provider_token(provider, "secret", &secret, error);
 }
 
 const struct provider_ops example_ops = {.outlasts = true, .mint = mint, .check = check};
