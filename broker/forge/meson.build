@@ -3,6 +3,7 @@ forge_sources = files(
   'advert.c',
   'graphql_fields.c',
   'graphql_lex.c',
+  'graphql_nodes.c',
   'graphql_parse.c',
   'graphql_rules.c',
   'graphql_select.c',
@@ -11,5 +12,6 @@ forge_sources = files(
   'push.c',
   'push_rules.c',
   'rest_rules.c',
+  'terms.c',
   'url.c',
 )

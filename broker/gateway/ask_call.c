@@ -2,6 +2,7 @@
 
 #include "broker/forge/push_rules.h"
 #include "broker/forge/rest_rules.h"
+#include "broker/forge/terms.h"
 #include "broker/gateway/channel.h"
 #include "common/digest.h"
 #include "common/text.h"

@@ -1,6 +1,7 @@
 /* A forge's API, by the tables in broker/forge. */
 #include "broker/forge/graphql_rules.h"
 #include "broker/forge/rest_rules.h"
+#include "broker/forge/terms.h"
 #include "broker/gateway/ask_call.h"
 #include "broker/gateway/judges.h"
 #include "broker/gateway/remote_rules.h"

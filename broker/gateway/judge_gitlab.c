@@ -1,6 +1,7 @@
 #include "broker/gateway/judge_gitlab.h"
 
 #include "broker/forge/rest_rules.h"
+#include "broker/forge/terms.h"
 #include "broker/gateway/ask_call.h"
 #include "common/text.h"
 

@@ -1,6 +1,7 @@
 /* Holds a push until each command is judged: by the loan, the workspace's refs, and the commit graph. */
 #include "broker/forge/pack.h"
 #include "broker/forge/push_rules.h"
+#include "broker/forge/terms.h"
 #include "broker/gateway/ask_call.h"
 #include "broker/gateway/ask_push.h"
 #include "broker/gateway/channel.h"
