@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from harness.clients import FULL, bare, use_clients, use_personal_token
+from harness.clients import FULL, VERSIONS, bare, use_clients, use_personal_token
 from standins.forge import Forge
 
 API = "https://forge.test/api/v3"
@@ -58,8 +58,8 @@ def check_refused(world, forge, cases, token=None):
 
 
 @pytest.mark.parametrize("host, kind, version", [
-    ("github.com", "app", "newest"), ("github.com", "personal", "newest"),
-    ("forge.test", "personal", "newest"),
+    *[pytest.param(host, kind, "newest", marks=pytest.mark.plain_only)
+      for host, kind in [("github.com", "app"), ("github.com", "personal"), ("forge.test", "personal")]],
     ("forge.test", "app", "debian"), ("github.com", "personal", "debian"),
 ])
 def test_the_real_gh_does_a_days_work(world, host, kind, version):
@@ -89,7 +89,7 @@ def test_the_real_gh_does_a_days_work(world, host, kind, version):
             ["createPullRequest"], ["addComment"]]
 
 
-@pytest.mark.parametrize("version", ["debian", "newest"])
+@pytest.mark.parametrize("version", VERSIONS)
 def test_what_gh_asks_beside_a_days_work_is_listed_for_a_personal_token(world, version):
     with Forge(host="github.com") as forge:
         set_up(world, forge, "personal")

@@ -1,8 +1,12 @@
 """The real AWS CLI inside the sandbox, against a real MinIO."""
 
+import pytest
+
 from harness.tools import tool
 from standins.cloud import Minio
 from standins.cloud.minio import HOST
+
+pytestmark = pytest.mark.plain_only
 
 READ_OWN_PREFIX = {"Version": "2012-10-17", "Statement": [
     {"Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::builds/${repo}/*"}]}

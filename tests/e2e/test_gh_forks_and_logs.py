@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.clients import FULL, bare, use_clients, use_personal_token
+from harness.clients import FULL, VERSIONS, bare, use_clients, use_personal_token
 from standins.forge import Forge
 from standins.forge.actions_api import LOG
 
@@ -31,7 +31,7 @@ def both(name):
     return {"flags": ["--repo", "acme/api", "--repo", name]}
 
 
-@pytest.mark.parametrize("version", ["debian", "newest"])
+@pytest.mark.parametrize("version", VERSIONS)
 def test_a_pull_request_comes_from_a_fork_of_the_run(world, forge, version):
     lend(world, forge, "personal", version)
     repo, fork = add_fork(world, forge, "octo/api")

@@ -54,7 +54,7 @@ class Repo:
     def create(self) -> None:
         self.path.mkdir(parents=True)
         self.git("init", "--bare", "--template=", f"--initial-branch={self.default_branch}")
-        self.commit({"README.md": f"# {self.name}\n"}, message="First commit")
+        self._import(_full_ref(self.default_branch), None, {"README.md": f"# {self.name}\n"}, "First commit")
 
     def open_topic(self, title: str, head: str | None = None) -> Topic:
         self.topics.append(Topic(len(self.topics) + 1, title, head))
@@ -75,18 +75,19 @@ class Repo:
 
     def commit(self, files: dict[str, str], *, branch: str | None = None, message: str = "Change") -> str:
         """Commits as somebody else would. A new branch starts from the default one."""
+        ref = _full_ref(branch or self.default_branch)
+        self._import(ref, self.ref(ref) or self.ref(self.default_branch), files, message)
+        return self.git("rev-parse", ref)
 
+    def _import(self, ref: str, parent: str | None, files: dict[str, str], message: str) -> None:
         def data(text: str) -> str:
             return f"data {len(text.encode())}\n{text}\n"
 
-        ref = _full_ref(branch or self.default_branch)
-        parent = self.ref(ref) or self.ref(self.default_branch)
         script = f"commit {ref}\ncommitter Forge <forge@example.test> now\n{data(message)}"
         if parent:
             script += f"from {parent}\n"
         script += "".join(f"M 100644 inline {path}\n{data(text)}" for path, text in files.items())
         self.git("fast-import", "--quiet", "--date-format=now", stdin=script.encode())
-        return self.git("rev-parse", ref)
 
 
 def _full_ref(name: str) -> str:

@@ -126,8 +126,8 @@ def open_pull(state: State, token: Token | None, base: Repo, title: str, head: s
 
 def create_pull(call: Call) -> Response:
     request = call.json_object()
-    topic = open_pull(call.state, auth.optional_token(call), find_repo(call, "pull_requests"), request["title"],
-                      request.get("head"), request.get("head_repo"))
+    topic = open_pull(call.state, auth.optional_token(call), find_repo(call, "pull_requests"),
+                      request["title"], request.get("head"), request.get("head_repo"))
     return json_response(201, {"number": topic.number})
 
 
