@@ -1,5 +1,6 @@
 #include "broker/service/caller.h"
 
+#include "common/policy/who.h"
 #include "common/text.h"
 
 #include <stdlib.h>
@@ -73,12 +74,21 @@ struct caller *caller_new(json_t *claims, const json_t *issuer, time_t expires_a
     return caller;
 }
 
+struct digest caller_key(const char *issuer, const char *subject)
+{
+    AUTO_FREE char *name = xasprintf("%s\n%s", issuer ? issuer : "", subject);
+    return digest_of(name, strlen(name));
+}
+
 json_t *caller_with_user(const struct caller *caller)
 {
-    if (json_object_get(caller->requester, "user") || text_made_of(caller->subject, USER_CHARACTERS))
+    /* The names in certificates are the organisation's own to give. */
+    bool certified = text_equal(caller->issuer, WHO_CERTIFICATE);
+    if (json_object_get(caller->requester, "user") ||
+        (certified && text_made_of(caller->subject, USER_CHARACTERS)))
         return json_incref(caller->requester);
-    AUTO_FREE char *whole = xasprintf("%s\n%s", caller->issuer, caller->subject);
-    AUTO_FREE char *user = xasprintf("%.24s-%.32s", caller->subject, digest_of(whole, strlen(whole)).hex);
+    AUTO_FREE char *user =
+        xasprintf("%.24s-%.32s", caller->subject, caller_key(caller->issuer, caller->subject).hex);
     for (char *c = user; *(c += strspn(c, USER_CHARACTERS));)
         *c = '-';
     json_t *requester = json_copy(caller->requester);

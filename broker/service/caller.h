@@ -30,10 +30,12 @@ struct caller *caller_new(json_t *claims, const json_t *issuer, time_t expires_a
 /* The claims without those that change when a token is renewed. */
 json_t *caller_lasting_claims(const struct caller *caller);
 /*
- * Its `requester`, with a "user" that a policy's ${user} can take. A subject such as a job's has characters
- * that a cloud could read as a pattern, so its start and its hash stand for it.
+ * Its `requester`, with a "user" that a policy's ${user} can take. Two issuers can have one subject, and a
+ * job's has characters that a cloud could read as a pattern, so its start and caller_key stand for it.
  */
 json_t *caller_with_user(const struct caller *caller);
+/* The key of a caller's counts and rows. A NULL issuer stands for any. */
+struct digest caller_key(const char *issuer, const char *subject);
 struct caller *caller_hold(struct caller *caller);
 /* Accepts NULL, and leaves NULL behind. */
 void caller_release(struct caller **caller);

@@ -3,6 +3,7 @@
 #include "broker/gateway/http_read.h"
 #include "broker/service/metrics.h"
 #include "broker/service/routes.h"
+#include "broker/service/tally.h"
 #include "broker/service/tls_server.h"
 #include "broker/service/transport.h"
 
@@ -32,6 +33,7 @@ struct connection {
     struct event *readable, *writable, *deadline;
     enum phase phase;
     bool ending;
+    bool served; /* Some caller has had what it asked for. */
 
     struct evbuffer *input;
     struct http_reader reader;
@@ -257,6 +259,8 @@ void connection_open(struct server *server, int fd, const char *peer)
 void connection_close(struct connection *connection)
 {
     struct server *server = connection->server;
+    if (!connection->served)
+        tally_add_unserved(server->service, connection->peer);
     TAILQ_REMOVE(list_of(connection), connection, link);
     event_free(connection->readable);
     event_free(connection->writable);
@@ -287,8 +291,9 @@ bool connection_is_ending(const struct connection *connection)
     return connection->ending || connection->server->service->draining;
 }
 
-void connection_send(struct connection *connection, struct buf *reply)
+void connection_send(struct connection *connection, struct buf *reply, bool serves_caller)
 {
+    connection->served = connection->served || serves_caller;
     http_reader_clear(&connection->reader);
     connection->output = *reply;
     connection->sent = 0;

@@ -20,6 +20,6 @@ void connections_close_idle(struct server *server);
 /* For the request that is being handled: whether its reply is the connection's last. */
 bool connection_is_ending(const struct connection *connection);
 /* Sends that reply, whose storage it takes over. */
-void connection_send(struct connection *connection, struct buf *reply);
+void connection_send(struct connection *connection, struct buf *reply, bool serves_caller);
 /* Who the client's certificate says that it is; held. */
 struct caller *connection_caller(struct connection *connection, struct error *error);

@@ -10,6 +10,8 @@ static const struct {
 } counters[COUNTERS] = {
     [COUNT_ACCEPTED] = {"stint_connections_total", "Connections accepted."},
     [COUNT_EVICTED] = {"stint_connections_evicted_total", "Connections closed for lack of room."},
+    [COUNT_TURNED_AWAY] = {"stint_connections_limited_total",
+                           "Connections closed unread, by service.limits.handshakes."},
     [COUNT_TIMED_OUT] = {"stint_connections_slow_total",
                          "Connections closed for a request that came too slowly."},
     [COUNT_KEY_FETCHES] = {"stint_issuer_key_fetches_total", "Fetches of an issuer's keys that succeeded."},

@@ -1,8 +1,6 @@
 #include "broker/service/routes.h"
 
 #include "broker/service/identify.h"
-#include "broker/service/octo/exchange.h"
-#include "broker/service/store/admin_routes.h"
 #include "common/policy/policy.h"
 #include "common/policy/who.h"
 #include "common/text.h"
@@ -41,7 +39,7 @@ static const struct service_route *find(struct request *request)
     return NULL;
 }
 
-/* For records only. The last entry is the one that the proxy itself added. */
+/* For records and counts, never for access. The last entry is the one that the proxy itself added. */
 static void note_forwarded_peer(struct request *request)
 {
     const char *list = "";

@@ -20,6 +20,4 @@ struct service_route {
 /* Finds the request's route, checks its access, and calls its handler. */
 void routes_dispatch(struct request *request, const char *body, size_t len);
 
-/* Health, metrics and discovery; and the exchange of tokens. */
-extern const struct service_route status_routes[];
-extern const struct service_route token_routes[];
+extern const struct service_route status_routes[], token_routes[], admin_routes[], octo_routes[];

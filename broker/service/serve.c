@@ -4,7 +4,6 @@
 #include "broker/service/server.h"
 #include "broker/service/setup.h"
 #include "broker/service/store/store.h"
-#include "broker/service/tally.h"
 #include "broker/worker.h"
 #include "common/digest.h"
 #include "common/options.h"
@@ -156,7 +155,8 @@ static int finish(struct serving *serving, int status)
     server_clear(&serving->server);
     if (service->store)
         store_free(service->store);
-    tally_clear(&service->tally);
+    counts_clear(&service->tally);
+    counts_clear(&service->unserved);
     setup_clear(&serving->next);
     setup_clear(
         &(struct setup){.policy = service->policy, .verifier = service->verifier, .tls = service->tls});

@@ -2,6 +2,7 @@
 
 #include "broker/service/connection.h"
 #include "broker/service/metrics.h"
+#include "broker/service/tally.h"
 #include "common/policy/policy.h"
 
 #include <errno.h>
@@ -48,7 +49,9 @@ static bool accept_one(struct server *server)
         return false;
     metrics_count(server->service->metrics, COUNT_ACCEPTED);
     (void)getnameinfo((struct sockaddr *)&address, len, peer, sizeof(peer), NULL, 0, NI_NUMERICHOST);
-    if (make_room(server)) {
+    if (!tally_admits_peer(server->service, peer)) {
+        metrics_count(server->service->metrics, COUNT_TURNED_AWAY);
+    } else if (make_room(server)) {
         server->service->metrics->connections = ++server->count;
         connection_open(server, take_fd(&fd), peer);
     }

@@ -1,16 +1,11 @@
 /* What the parts of `stint serve` share. Everything here belongs to the one event loop. */
 #pragma once
 
+#include "broker/service/counts.h"
 #include "common/error.h"
 #include "common/json.h"
 
 #include <event2/event.h>
-
-/* See tally.h. */
-struct tally {
-    json_t *counts;
-    int64_t since_ms;
-};
 
 struct service {
     struct event_base *base;
@@ -22,7 +17,8 @@ struct service {
     uint64_t reloads;
     struct store *store;
     struct metrics *metrics;
-    struct tally tally;
+    struct counts tally;    /* See tally.h. */
+    struct counts unserved; /* By network: connections that ended with no caller served. */
     bool draining;
 };
 

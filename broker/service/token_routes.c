@@ -68,13 +68,24 @@ static void on_revoked(void *request, const struct store_answer *answer)
         request_reply_json(request, HTTP_STATUS_OK, json_object());
 }
 
+/* No limit may keep a token alive, so only those that are not being lent count against one. */
 static void revoke_token(struct request *request)
 {
+    struct store *store = request->service->store;
     const char *token = request_parameter(request, "token");
-    if (token)
-        store_revoke(request->service->store, request->id, token, on_revoked, request);
-    else
+    if (!token) {
         request_refuse(request, REBUFF_MALFORMED, "send a form with one token");
+        return;
+    }
+    if (!store_has_lent(store, token)) {
+        if (tally_is_spent(request)) {
+            request_refuse(request, REBUFF_LIMITED,
+                           "the address has sent too many unknown tokens (service.limits.requests)");
+            return;
+        }
+        tally_add(request);
+    }
+    store_revoke(store, request->id, token, on_revoked, request);
 }
 
 static void on_lister_checked(void *data, const struct store_answer *answer)

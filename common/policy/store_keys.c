@@ -12,11 +12,8 @@ static json_t *to_count(const char *text, UNUSED const struct reader *reader)
 static const struct type type_count = {"a whole number from 1 to 2147483647", .convert = to_count};
 
 static const struct field limit_fields[] = {
-    {.name = "requests", &type_count},
-    {.name = "mints", &type_count},
-    {.name = "app_mints", &type_count},
-    {.name = "per", &type_duration},
-    {0},
+    {.name = "requests", &type_count},   {.name = "mints", &type_count},  {.name = "app_mints", &type_count},
+    {.name = "handshakes", &type_count}, {.name = "per", &type_duration}, {0},
 };
 
 /* NULL unless the name is a GitHub App's. */

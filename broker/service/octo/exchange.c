@@ -1,9 +1,10 @@
-#include "broker/service/octo/exchange.h"
+/* /sts/exchange, as octo-sts serves it: a trust policy in a repository says who gets a token for it. */
 
 #include "broker/service/identify.h"
 #include "broker/service/octo/cap.h"
 #include "broker/service/octo/files.h"
 #include "broker/service/octo/trust.h"
+#include "broker/service/routes.h"
 #include "broker/service/store/store.h"
 #include "broker/service/tally.h"
 #include "common/job_identity.h"

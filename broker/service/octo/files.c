@@ -20,7 +20,6 @@
 /* Anybody whom a listed issuer knows can name any file, and each new name costs calls to GitHub. */
 #define READS_PER_CALLER 60
 #define MODEST_READS 2 /* Those of one exchange. */
-#define CALLERS_COUNTED 4096
 #define COUNT_MS (60 * MS_PER_S)
 #define READ_TTL_S 300
 
@@ -45,10 +44,9 @@ struct reading {
 };
 
 static struct {
-    json_t *policy; /* Under which all this was read. */
-    json_t *files;  /* {KEY: {text?, at_ms}}, the oldest first. */
-    json_t *counts; /* Of reads, by caller, since counted_ms. */
-    int64_t counted_ms;
+    json_t *policy;      /* Under which all this was read. */
+    json_t *files;       /* {KEY: {text?, at_ms}}, the oldest first. */
+    struct counts reads; /* By caller. */
     LIST_HEAD(, reading) readings;
     size_t reading_count, waiter_count;
 } cache;
@@ -195,21 +193,6 @@ static struct reading *reading_new(const struct request *request, const char *pr
     return reading;
 }
 
-/* Returns how many the caller has caused of late, with this one. */
-static int64_t count_read(const struct caller *caller)
-{
-    int64_t now = clock_elapsed_ms();
-    if (now - cache.counted_ms >= COUNT_MS || json_object_size(cache.counts) >= CALLERS_COUNTED) {
-        json_object_clear(cache.counts);
-        cache.counted_ms = now;
-    }
-    AUTO_FREE char *name = xasprintf("%s\n%s", caller->issuer, caller->subject);
-    struct digest key = digest_of(name, strlen(name));
-    int64_t count = json_number_at(cache.counts, key.hex) + 1;
-    json_object_set_new(cache.counts, key.hex, json_integer(count));
-    return count;
-}
-
 /* A reload forgets every file, which is also how an operator makes a change count at once. */
 static void follow_reloads(const struct service *service)
 {
@@ -219,7 +202,6 @@ static void follow_reloads(const struct service *service)
     json_decref(cache.files);
     cache.policy = json_incref(service->policy);
     cache.files = json_object();
-    cache.counts = cache.counts ? cache.counts : json_object();
 }
 
 static struct reading *reading_of(const char *key)
@@ -240,7 +222,11 @@ void octo_file_read(struct request *request, const char *provider, const char *r
     struct file_answer answer = {FILE_LIMITED, "too many files are being asked for", COUNT_MS / MS_PER_S};
     struct reading *begun = reading_of(key);
     bool known = recall(key, refresh_ms(request->policy), &answer);
-    int64_t reads = known || begun ? 0 : count_read(request->caller);
+    int64_t reads =
+        known || begun
+            ? 0
+            : counts_add(&cache.reads, caller_key(request->caller->issuer, request->caller->subject).hex,
+                         COUNT_MS);
     if (known || cache.waiter_count >= WAITERS_MAX || reads > READS_PER_CALLER ||
         (!begun && cache.reading_count >= READS_AT_ONCE)) {
         done(data, &answer);

@@ -6,12 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct digest caller_key(const char *issuer, const char *subject)
-{
-    AUTO_FREE char *name = xasprintf("%s\n%s", issuer ? issuer : "", subject);
-    return digest_of(name, strlen(name));
-}
-
 static const json_t *caller_block(const struct shared *shared, const json_t *caller)
 {
     if (shared_count(shared, TABLE_BLOCKED_CALLERS) == 0)

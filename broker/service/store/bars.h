@@ -2,12 +2,11 @@
  * selector. */
 #pragma once
 
+#include "broker/service/caller.h"
 #include "broker/service/store/shared.h"
 
 #define FREEZE_KEY "all"
 
-/* The key of a caller's rows. A NULL issuer stands for any. */
-struct digest caller_key(const char *issuer, const char *subject);
 bool caller_is_blocked(const struct shared *shared, const json_t *caller);
 /* Fails if no such loan may be made now. `about` is as in held.h. */
 int bars_check(const struct shared *shared, const json_t *about, struct error *error);

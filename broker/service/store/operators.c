@@ -238,20 +238,18 @@ static void decide(struct step *step)
 {
     struct operation *operation = (struct operation *)step;
     struct shared *shared = operation->store->shared;
-    json_auto_t *fields = json_pack("{ss sO sO}", "action", operation->action->name, "request",
-                                    operation->request, "requester", operation->who);
     if (caller_is_blocked(shared, operation->who)) {
         operation->outcome = STORE_DENIED;
         error_set(&operation->error, "the operator is blocked");
-        json_object_update_new(fields,
-                               json_pack("{ss ss}", "what", "operator", "reason", operation->error.text));
-        shared_record(shared, "deny", TAKE(fields));
+
     } else if (read_arguments(operation) < 0 || operation->action->run(operation, shared) < 0) {
         operation->outcome = STORE_INVALID;
     } else if (operation->action->changes) {
+        json_t *fields = json_pack("{ss sO sO}", "action", operation->action->name, "request",
+                                   operation->request, "requester", operation->who);
         json_object_update(fields, operation->arguments);
         json_object_update(fields, operation->result);
-        shared_record(shared, "operator", TAKE(fields));
+        shared_record(shared, "operator", fields);
         shared_insist(shared);
     }
 }

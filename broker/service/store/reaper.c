@@ -302,6 +302,12 @@ static void on_asked(struct step *step, const char *failure)
     store_task_done(reaper->store);
 }
 
+bool store_has_lent(const struct store *store, const char *token)
+{
+    const json_t *row = shared_get(store->shared, TABLE_LEASES, digest_of(token, strlen(token)).hex);
+    return json_number_at(row, "lend_until") != 0;
+}
+
 void store_revoke(struct store *store, const char *request_id, const char *token, store_done *done,
                   void *data)
 {

@@ -19,6 +19,7 @@
 #define REQUESTS_DEFAULT 600
 #define MINTS_DEFAULT 60
 #define APP_MINTS_DEFAULT 180
+#define HANDSHAKES_DEFAULT 6000
 #define PER_DEFAULT_S 60
 #define OWN_KEY "seal.key"
 
@@ -33,6 +34,7 @@ static void read_limits(struct store_setup *setup)
     setup->requests = number_or(json_object_get(limits, "requests"), REQUESTS_DEFAULT);
     setup->mints = number_or(json_object_get(limits, "mints"), MINTS_DEFAULT);
     setup->app_mints = number_or(json_object_get(limits, "app_mints"), APP_MINTS_DEFAULT);
+    setup->handshakes = number_or(json_object_get(limits, "handshakes"), HANDSHAKES_DEFAULT);
     setup->per_ms = number_or(json_object_get(limits, "per"), PER_DEFAULT_S) * MS_PER_S;
     setup->confirms = approve_confirms(json_object_get(setup->policy, "approve"), "mint");
     setup->approve_ms = approve_timeout(json_object_get(setup->policy, "approve")) * MS_PER_S;

@@ -22,7 +22,7 @@ struct store_setup {
     struct buf database; /* Its URL, a secret; empty for local files. */
     char *folder;        /* Of local files; NULL with a database. */
 
-    int64_t requests, mints, app_mints, per_ms;
+    int64_t requests, mints, app_mints, handshakes, per_ms;
     bool confirms;
     int64_t approve_ms;
 };

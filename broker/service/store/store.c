@@ -98,7 +98,7 @@ void store_drop_denial(struct store *store)
 
 struct store_limit store_limit(const struct store *store)
 {
-    return (struct store_limit){store->setup->requests, store->setup->per_ms};
+    return (struct store_limit){store->setup->requests, store->setup->handshakes, store->setup->per_ms};
 }
 
 static void decide_tick(struct step *step)

@@ -88,6 +88,8 @@ void store_free(struct store *store);
 void store_lend(struct store *store, const struct store_request *request, store_done *done, void *data);
 /* STORE_DENIED if the caller is blocked. Nothing is recorded. `caller` must last until `done`. */
 void store_check_caller(struct store *store, const json_t *caller, store_done *done, void *data);
+/* Whether the token is out and not yet ending, as this replica last heard. It costs no transaction. */
+bool store_has_lent(const struct store *store, const char *token);
 /* Revokes a token for whoever shows it. STORE_OK once it is dead; as in RFC 7009, also if it is unknown. */
 void store_revoke(struct store *store, const char *request_id, const char *token, store_done *done,
                   void *data);
@@ -98,7 +100,8 @@ void store_revoke(struct store *store, const char *request_id, const char *token
 void store_record(struct store *store, const char *event, json_t *fields, store_done *done, void *data);
 /* Counts a `deny` that is not to be written. */
 void store_drop_denial(struct store *store);
-/* An action of operators.c's table, for a caller who is known to be an operator. */
+/* An action of operators.c's table, for a caller who is known to be an operator. STORE_DENIED, which is not
+ * recorded, if it is blocked. */
 void store_operate(struct store *store, const char *request_id, json_t *caller, const char *action,
                    json_t *arguments, store_done *done, void *data);
 
@@ -106,7 +109,7 @@ void store_operate(struct store *store, const char *request_id, json_t *caller, 
 #define EXCESS_RECORDED 10
 
 struct store_limit {
-    int64_t requests, per_ms;
+    int64_t requests, handshakes, per_ms;
 };
 
 struct store_limit store_limit(const struct store *store);

@@ -1,4 +1,5 @@
-#include "broker/service/store/admin_routes.h"
+/* The operators' routes, under /v1/admin/. */
+#include "broker/service/routes.h"
 
 #include "broker/service/store/store.h"
 
@@ -6,13 +7,21 @@
 
 #define PREFIX "/v1/admin/"
 
+static const char *action_of(const struct request *request)
+{
+    return request->route->path + strlen(PREFIX);
+}
+
 static void on_operated(void *data, const struct store_answer *answer)
 {
     struct request *request = data;
-    if (answer->outcome == STORE_DENIED)
+    if (answer->outcome == STORE_DENIED) {
+        request_record_refusal(request, json_pack("{ss ss ss}", "what", "operator", "action",
+                                                  action_of(request), "reason", answer->reason));
         request_rebuff(request, REBUFF_FORBIDDEN);
-    else if (!request_answer_trouble(request, answer))
+    } else if (!request_answer_trouble(request, answer)) {
         request_reply_json(request, HTTP_STATUS_OK, json_incref(answer->result));
+    }
 }
 
 /* An argument that is given twice becomes a list, which no action takes. */
@@ -25,8 +34,8 @@ static void operate(struct request *request)
         bool single = json_array_size(values) == 1 && !json_object_get(arguments, name);
         json_object_set(arguments, name, single ? json_array_get(values, 0) : values);
     }
-    store_operate(request->service->store, request->id, request->caller->requester,
-                  request->route->path + strlen(PREFIX), arguments, on_operated, request);
+    store_operate(request->service->store, request->id, request->caller->requester, action_of(request),
+                  arguments, on_operated, request);
 }
 
 const struct service_route admin_routes[] = {
