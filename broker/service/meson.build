@@ -2,9 +2,11 @@ subdir('octo')
 subdir('store')
 
 service_sources = octo_sources + store_sources + files(
+  'admin_routes.c',
   'caller.c',
   'certificate.c',
   'connection.c',
+  'counts.c',
   'decide.c',
   'explain.c',
   'identify.c',

@@ -306,10 +306,28 @@ def test_a_jobs_subject_becomes_a_user_that_is_no_pattern_and_no_other_jobs(serv
 
     users = [user(subject) for subject in (SUBJECT, SUBJECT + "2", SUBJECT.replace(":", "*"))]
     assert all(re.fullmatch(r"repo-acme-api-ref-refs-h-[0-9a-f]{32}", name) for name in users)
-    assert len(set(users)) == 3 and user("ann@acme.test") == "ann@acme.test"
+    assert len(set(users)) == 3 and user("ann@acme.test").startswith("ann@acme.test-")
 
 
 def test_a_token_may_come_with_its_files_final_newline(site):
     site.start()
     token = site.issuer.token()
     assert [site.exchange(token + end).status for end in ("\n", "\n\n")] == [200, 400]
+
+
+def test_one_subject_from_two_issuers_is_two_users(tmp_path, clouds):
+    with Service(tmp_path, clouds.authority) as service:
+        named = service.add_issuer("named.test", user_claim="sub")
+        issuers = [service.issuer, service.add_issuer("other.test"), named]
+        service.use_signer(who=[{"issuer": issuer.url, "subject": "alice"} for issuer in issuers])
+        signer = service.policy()["providers"]["signer"]
+        service.world.policy(providers={"signer": {**signer, "subject": "${user}"}})
+        service.start()
+
+        def user(issuer):
+            token = service.exchange(issuer.token(sub="alice"), audience="signer").json()["access_token"]
+            return jwt.decode(token, options={"verify_signature": False})["sub"]
+
+        first, second, third = map(user, issuers)
+        assert first.startswith("alice-") and second.startswith("alice-") and first != second
+        assert third == "alice"

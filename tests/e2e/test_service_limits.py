@@ -1,6 +1,7 @@
 """Limits for each caller and for each App."""
 
 import contextlib
+import socket
 
 import pytest
 
@@ -152,3 +153,43 @@ def test_a_flood_from_strangers_crowds_out_no_callers_refusal(site):
             assert connection.getresponse().read()
     site.stop()
     assert len([record for record in site.log("deny") if "requester" in record]) == 20
+
+
+def test_unknown_tokens_to_revoke_have_a_limit_that_keeps_no_token_alive(site):
+    site.limits(requests=3)
+    site.start()
+    token = site.borrow()
+    replies = [site.request("POST", "/v1/revoke", form={"token": f"guess{n}"}) for n in range(5)]
+    assert [reply.status for reply in replies] == [200] * 3 + [429] * 2
+    assert "unknown tokens" in site.refusal(replies[3])["reason"]
+    assert site.request("POST", "/v1/revoke", form={"token": token.value}).status == 200
+    assert [record["outcome"] for record in site.log("revoke")] == ["revoked"]
+
+
+def test_a_blocked_operator_cannot_fill_the_log(site):
+    site.limits(requests=3)
+    site.start()
+    site.admin("block", caller="root2")
+    assert {site.operate("status", by="root2").status for _ in range(20)} == {403}
+    site.stop()
+    assert [(record["what"], record["action"]) for record in site.log("deny")] == [
+        ("operator", "status")
+    ] * 13
+    assert sum(record["count"] for record in site.log("dropped")) == 7
+
+
+def test_an_address_that_only_shakes_hands_is_shut_out_and_callers_and_others_are_not(site):
+    def shakes_hands(source):
+        with socket.create_connection(("127.0.0.1", site.port), 60, (source, 0)) as plain:
+            try:
+                site.tls.wrap_socket(plain, server_hostname="sts.test").close()
+            except OSError:
+                return False
+        return True
+
+    site.limits(handshakes=3)
+    site.start()
+    assert all(shakes_hands("127.0.0.2") for _ in range(3))
+    wait_until(lambda: not shakes_hands("127.0.0.2"))
+    assert [site.ask().status for _ in range(8)] == [200] * 8
+    assert site.metric("stint_connections_limited_total") == 1

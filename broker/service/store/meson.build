@@ -1,7 +1,6 @@
 libpq = dependency('libpq', required: get_option('postgresql'), include_type: 'system')
 
 store_sources = files(
-  'admin_routes.c',
   'approvals.c',
   'attendant.c',
   'bars.c',
