@@ -81,7 +81,7 @@ static bool ask(struct client *client, const struct word *word, const char *rule
     question_add_line(question, "This is the agent's own word, from the sandbox. stint has not checked it.");
     AUTO_FREE char *whole = word->tool ? xasprintf("%s: %s", word->tool, word->text) : xstrdup(word->text);
     question_quote(question, redactor, whole);
-    question_bind(question, "these very words", json_string(digest_of(whole, strlen(whole)).hex), NULL);
+    question_bind(question, "these very words", json_string(digest_of_text(whole).hex), NULL);
     return approvals_ask(client->broker->approvals, question, on_answered, client);
 }
 

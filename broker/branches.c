@@ -1,12 +1,12 @@
 #include "broker/branches.h"
 
+#include "common/io.h"
 #include "common/path.h"
 #include "common/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 
 #define FILE_NAME "branches-1.json"
 #define FILE_MAX (8 * MIB)
@@ -46,7 +46,7 @@ static void apply(json_t *branches, const json_t *loan, const json_t *update)
     const char *ref = json_text_or(update, "ref", "");
     const char *old = json_text_or(update, "old", "");
     const char *new = json_text_or(update, "new", "");
-    if (strlen(ref) > REF_MAX || strlen(new) > ID_MAX || !text_made_of(new, TEXT_DIGITS "abcdef"))
+    if (strlen(ref) > REF_MAX || strlen(new) > ID_MAX || !text_made_of(new, TEXT_HEX))
         return;
     AUTO_FREE char *key = key_of(loan, ref);
     /* Once it holds someone else's commit, a fast-forward must not win back the right to rewrite it. */
@@ -54,8 +54,7 @@ static void apply(json_t *branches, const json_t *loan, const json_t *update)
     json_object_del(branches, key);
     if (ours && !text_made_of(new, "0"))
         json_object_set_new(branches, key, json_string(new));
-    while (json_object_size(branches) > BRANCHES_MAX)
-        json_object_del(branches, json_object_iter_key(json_object_iter(branches)));
+    json_keep_newest(branches, BRANCHES_MAX);
 }
 
 int branches_pushed(const char *state, const json_t *loan, json_t *updates, struct error *error)
@@ -63,8 +62,8 @@ int branches_pushed(const char *state, const json_t *loan, json_t *updates, stru
     AUTO_CLOSE int folder = state_open(state, error);
     if (folder < 0)
         return -1;
-    AUTO_CLOSE int lock = openat(folder, ".", O_RDONLY | O_CLOEXEC);
-    if (lock < 0 || flock(lock, LOCK_EX) < 0)
+    AUTO_CLOSE int lock = lock_folder(folder);
+    if (lock < 0)
         return fail_errno(error, "cannot lock the workspace's list of branches");
     json_auto_t *branches = read_branches(folder);
     JSON_EACH (update, updates)

@@ -1,8 +1,7 @@
 /* `stint-broker check`, for `stint doctor`: tests each provider in its input, and prints {NAME: problem or
  * null}. */
 #include "broker/broker.h"
-#include "common/brief.h"
-#include "common/io.h"
+#include "broker/input.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,13 +9,9 @@
 
 int command_check(UNUSED char **argv)
 {
-    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
-    json_auto_t *brief =
-        read_regular(STDIN_FILENO, &text) < 0 ? NULL : json_parse_object(buf_text(&text), text.len);
-    if (!brief) {
-        say("this command is for `stint doctor` to start; see `stint --help`");
+    json_auto_t *brief = input_read(STDIN_FILENO, "doctor");
+    if (!brief)
         return EXIT_USAGE;
-    }
     json_auto_t *problems = json_object();
     const char *name = NULL;
     json_t *settings = NULL;

@@ -108,8 +108,7 @@ static int write_settings(const struct gateway_host *host)
     json_object_update_new(settings, json_pack("{so sO* sb}", "loans", delivered_loans(brief), "confirm",
                                                json_object_get(approve, "confirm"), "unattended",
                                                approve_is_unattended(approve)));
-    AUTO_BUF struct buf text = BUF(CHANNEL_SETTINGS_MAX);
-    return json_add_line(&text, settings) < 0 ? -1 : memory_file("settings", text.data, text.len);
+    return json_memory_file("settings", settings, CHANNEL_SETTINGS_MAX);
 }
 
 static void send_rule(const struct gateway_host *host, json_t *rule)

@@ -48,7 +48,7 @@ static char *take_header(const char **at, const char *name)
 
 static bool is_object_id(const char *text)
 {
-    return text && text_made_of(text, TEXT_DIGITS "abcdef") && (strlen(text) == 40 || strlen(text) == 64);
+    return text && text_made_of(text, TEXT_HEX) && (strlen(text) == 40 || strlen(text) == 64);
 }
 
 /* The fields of the commit's record. NULL if the bytes are not a commit's. */

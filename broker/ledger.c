@@ -22,11 +22,6 @@ static json_t *allowance_for(struct ledger *ledger, const char *event, const jso
     return json_object_made(ledger->allowances, own ? kind : event);
 }
 
-static void add(json_t *allowance, const char *key, size_t more)
-{
-    json_object_set_new(allowance, key, json_integer(json_number_at(allowance, key) + (json_int_t)more));
-}
-
 /* Returns the redacted fields, or NULL if they have no room. */
 static json_t *admit(struct ledger *ledger, json_t *allowance, json_t *fields)
 {
@@ -34,8 +29,8 @@ static json_t *admit(struct ledger *ledger, json_t *allowance, json_t *fields)
         json_number_at(allowance, "bytes") >= (int64_t)LEDGER_BYTES_MAX)
         return NULL;
     json_t *safe = fields ? redact_json(&ledger->redactor, fields) : json_object();
-    add(allowance, "records", 1);
-    add(allowance, "bytes", json_dumpb(safe, NULL, 0, JSON_COMPACT) + STAMP_SIZE);
+    json_number_add(allowance, "records", 1);
+    json_number_add(allowance, "bytes", (int64_t)json_dumpb(safe, NULL, 0, JSON_COMPACT) + STAMP_SIZE);
     return safe;
 }
 
@@ -50,7 +45,7 @@ int ledger_note(struct ledger *ledger, const char *event, json_t *fields, struct
         ledger->dropped += (size_t)count;
     if (safe)
         return audit_append(&ledger->audit, event, safe, AUDIT_WRITTEN, error);
-    add(allowance, "dropped", 1);
+    json_number_add(allowance, "dropped", 1);
     ledger->dropped++;
     return 0;
 }
@@ -96,13 +91,11 @@ static void remember(json_t **names, const char *name)
         json_list_add(*names, name);
 }
 
-/* The target as `stint allow` takes it, which for the web's ports is the host alone. */
 static void remember_allowable(struct ledger *ledger, const char *target)
 {
     struct endpoint endpoint;
     if (endpoint_parse(target, strlen(target), &endpoint) == 0)
-        remember(&ledger->allowable,
-                 endpoint_format(&endpoint, endpoint.port == PORT_HTTP ? PORT_HTTP : PORT_HTTPS).text);
+        remember(&ledger->allowable, endpoint_format_pattern(&endpoint).text);
 }
 
 void ledger_deny(struct ledger *ledger, json_t *fields)

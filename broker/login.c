@@ -1,7 +1,6 @@
 #include "broker/login.h"
 
-#include "common/brief.h"
-#include "common/io.h"
+#include "broker/input.h"
 #include "providers/device_flow.h"
 #include "providers/keyring.h"
 #include "providers/login.h"
@@ -26,13 +25,9 @@ static int sign_out(const char *service, const json_t *network, struct error *er
 
 static int for_each_service(int (*act)(const char *service, const json_t *network, struct error *error))
 {
-    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
-    json_auto_t *input =
-        read_regular(STDIN_FILENO, &text) < 0 ? NULL : json_parse_object(text.data, text.len);
-    if (!input) {
-        say("this command is for `stint login` to start; see `stint --help`");
+    json_auto_t *input = input_read(STDIN_FILENO, "login");
+    if (!input)
         return EXIT_USAGE;
-    }
     int status = EXIT_SUCCESS;
     JSON_EACH (service, json_object_get(input, "services")) {
         struct error error;

@@ -37,7 +37,7 @@ static const struct {
 int main(UNUSED int argc, char **argv)
 {
     json_setup();
-    event_set_mem_functions(malloc, realloc_wiped, free_wiped);
+    event_set_mem_functions(xmalloc, realloc_wiped, free_wiped);
     struct error error = {"cannot turn off core dumps and tracing"};
     if (forbid_inspection() < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
         signal(SIGXFSZ, SIG_IGN) == SIG_ERR || providers_setup(&error) < 0) {

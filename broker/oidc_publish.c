@@ -2,7 +2,7 @@
  */
 #include "broker/oidc_publish.h"
 
-#include "common/brief.h"
+#include "broker/input.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "providers/oidc.h"
@@ -25,14 +25,8 @@ static int write_document(const char *root, const char *below, const json_t *doc
     return 0;
 }
 
-static int publish(const char *folder, struct error *error)
+static int publish(const json_t *brief, const char *folder, struct error *error)
 {
-    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
-    json_auto_t *brief = !folder || read_regular(STDIN_FILENO, &text) < 0
-                             ? NULL
-                             : json_parse_object(buf_text(&text), text.len);
-    if (!brief)
-        return fail(error, "this command is for `stint oidc` to start; see `stint --help`");
     struct provider provider = {.name = json_text_at(brief, "name"),
                                 .settings = json_object_get(brief, "settings"),
                                 .network = json_object_get(brief, "network")};
@@ -47,8 +41,11 @@ static int publish(const char *folder, struct error *error)
 
 int command_oidc_publish(char **argv)
 {
+    json_auto_t *brief = input_read(argv[1] ? STDIN_FILENO : -1, "oidc");
+    if (!brief)
+        return EXIT_USAGE;
     struct error error;
-    if (publish(argv[1], &error) == 0)
+    if (publish(brief, argv[1], &error) == 0)
         return EXIT_SUCCESS;
     say("%s", error.text);
     return EXIT_FAILURE;

@@ -1,6 +1,7 @@
 /* `stint-broker run`: the broker of one run, from its brief to its last revocation. */
 #include "broker/control.h"
 #include "broker/gateway_host.h"
+#include "broker/input.h"
 #include "broker/operations.h"
 #include "broker/standing.h"
 #include "broker/worker.h"
@@ -78,11 +79,7 @@ static int take_listeners(struct run *run)
 static int start(struct run *run, struct error *error)
 {
     struct broker *broker = &run->broker;
-    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
-    broker->brief =
-        read_regular(BROKER_FD_BRIEF, &text) < 0 ? NULL : json_parse_object(buf_text(&text), text.len);
-    if (!broker->brief)
-        return fail(error, "this command is for `stint run` to start; see `stint --help`");
+
     close(BROKER_FD_BRIEF);
     loans_add_readers(json_object_get(broker->brief, "loans"));
     broker->ledger.audit =
@@ -136,6 +133,9 @@ int command_serve_run(UNUSED char **argv)
 {
     /* Static, so that what a failed start leaves behind is still reachable at exit. */
     static struct run run;
+    run.broker.brief = input_read(BROKER_FD_BRIEF, "run");
+    if (!run.broker.brief)
+        return EXIT_USAGE;
     struct error error;
     if (start(&run, &error) < 0) {
         say("%s", error.text);

@@ -5,7 +5,7 @@
  */
 #include "broker/setup.h"
 
-#include "common/brief.h"
+#include "broker/input.h"
 #include "common/io.h"
 #include "common/path.h"
 #include "common/pem.h"
@@ -210,14 +210,14 @@ static json_t *forge_settings(const json_t *input)
 
 int command_setup(UNUSED char **argv)
 {
-    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
-    json_auto_t *input =
-        read_regular(STDIN_FILENO, &text) < 0 ? NULL : json_parse_object(buf_text(&text), text.len);
+    json_auto_t *input = input_read(STDIN_FILENO, "init");
+    if (!input)
+        return EXIT_USAGE;
     size_t i = 0;
     while (i < ARRAY_SIZE(errands) && !text_equal(errands[i].op, json_text_at(input, "op")))
         i++;
     if (i == ARRAY_SIZE(errands)) {
-        say("this command is for `stint init` to start; see `stint --help`");
+        say("stint and stint-broker are of different releases; reinstall stint");
         return EXIT_USAGE;
     }
     json_auto_t *settings = forge_settings(input);

@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -173,7 +172,7 @@ static int make_authority(int folder, struct error *error)
     json_auto_t *record = json_pack("{ss sI sO}", "id", id, "made", (json_int_t)time(NULL), "certificate",
                                     json_object_get(pem, "certificate"));
     /* The key first: whoever reads the record finds it there. */
-    if (replace_file(folder, name, 0600, both.data, both.len) < 0 ||
+    if (replace_file_durably(folder, name, both.data, both.len) < 0 ||
         json_write_file(folder, AUTHORITY_CURRENT, record) < 0)
         return fail_errno(error, "cannot write the sandboxes' CA in the state folder");
     return 0;
@@ -184,8 +183,8 @@ static int renew_if_due(struct error *error)
     AUTO_CLOSE int folder = state_open(AUTHORITY_FOLDER, error);
     if (folder < 0)
         return -1;
-    AUTO_CLOSE int lock = openat(folder, ".", O_RDONLY | O_CLOEXEC);
-    if (lock < 0 || flock(lock, LOCK_EX) < 0)
+    AUTO_CLOSE int lock = lock_folder(folder);
+    if (lock < 0)
         return fail_errno(error, "cannot lock the folder of the sandboxes' CA");
     json_auto_t *current = authority_current(folder);
     if (current)

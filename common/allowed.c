@@ -7,8 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define FILE_NAME "allowed.json"
@@ -35,8 +33,8 @@ int allowed_change(const char *pattern, bool present, struct error *error)
     AUTO_CLOSE int state = state_open("", error);
     if (state < 0)
         return -1;
-    AUTO_CLOSE int lock = openat(state, ".", O_RDONLY | O_CLOEXEC);
-    if (lock < 0 || flock(lock, LOCK_EX) < 0)
+    AUTO_CLOSE int lock = lock_folder(state);
+    if (lock < 0)
         return fail_errno(error, "cannot lock the state folder");
     json_auto_t *before = allowed_read(error);
     if (!before)
@@ -56,22 +54,4 @@ int allowed_change(const char *pattern, bool present, struct error *error)
     return json_write_file(state, FILE_NAME, stored) < 0
                ? fail_errno(error, "cannot write in the state folder")
                : 0;
-}
-
-int control_folder_open(struct error *error)
-{
-    AUTO_FREE char *named = runtime_folder();
-    AUTO_FREE char *path = path_resolved(named);
-    AUTO_CLOSE int folder = open_made_folder(AT_FDCWD, path, 0700);
-    struct stat st;
-    if (folder < 0 || fstat(folder, &st) < 0)
-        return fail_errno(error, "cannot open the runtime folder %s", named);
-    if (st.st_uid != geteuid() || (st.st_mode & 077))
-        return fail(error, "the runtime folder %s is not private; make it yours, with mode 700", named);
-    return take_fd(&folder);
-}
-
-char *control_socket_path(int folder, const char *name)
-{
-    return xasprintf("/proc/self/fd/%d/%s", folder, name);
 }

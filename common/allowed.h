@@ -9,8 +9,3 @@
 /* A list of patterns. */
 json_t *allowed_read(struct error *error);
 int allowed_change(const char *pattern, bool present, struct error *error);
-
-/* Opens the folder where each live broker has its control socket. */
-int control_folder_open(struct error *error);
-/* A path to a socket in that folder, short enough for a socket's address however deep the folder lies. */
-char *control_socket_path(int folder, const char *name);

@@ -1,4 +1,5 @@
 #include "common/buf.h"
+#include "common/text.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -42,6 +43,24 @@ int buf_add_text(struct buf *buf, const char *text)
 int buf_add_char(struct buf *buf, char c)
 {
     return buf_add(buf, &c, 1);
+}
+
+int buf_add_from_base64(struct buf *buf, const char *digits, size_t len)
+{
+    static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ" TEXT_LOWER TEXT_DIGITS "+/";
+    unsigned bits = 0;
+    for (size_t i = 0; i < len && !buf->full; i++) {
+        const char *at = memchr(alphabet,
+                                digits[i] == '-'   ? '+'
+                                : digits[i] == '_' ? '/'
+                                                   : digits[i],
+                                strlen(alphabet));
+        buf->full = !at;
+        bits = (bits << 6 | (at ? (unsigned)(at - alphabet) : 0)) & 0xfff;
+        if (i % 4 > 0)
+            buf_add_char(buf, (char)(bits >> (6 - 2 * (i % 4))));
+    }
+    return buf->full ? -1 : 0;
 }
 
 int buf_printf(struct buf *buf, const char *format, ...)

@@ -24,6 +24,8 @@ int buf_add_text(struct buf *buf, const char *text);
 int buf_add_char(struct buf *buf, char c);
 /* Makes room for `more` bytes. */
 int buf_reserve(struct buf *buf, size_t more);
+/* The bytes that `len` digits of base64 give, in either alphabet, for the programs that load no OpenSSL. */
+int buf_add_from_base64(struct buf *buf, const char *digits, size_t len);
 int buf_printf(struct buf *buf, const char *format, ...) PRINTF(2, 3);
 
 /* The contents as a string; never NULL. */

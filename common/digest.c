@@ -23,6 +23,11 @@ struct digest digest_of(const void *bytes, size_t len)
     return digest;
 }
 
+struct digest digest_of_text(const char *text)
+{
+    return digest_of(text, strlen(text));
+}
+
 void digest_for_git(const void *bytes, size_t len, unsigned char *sum, size_t sum_len)
 {
     if (sum_len == SHA_DIGEST_LENGTH) {

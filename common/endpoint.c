@@ -88,6 +88,16 @@ struct endpoint_text endpoint_format(const struct endpoint *endpoint, uint16_t i
     return out;
 }
 
+struct endpoint_text endpoint_format_pattern(const struct endpoint *endpoint)
+{
+    return endpoint_format(endpoint, endpoint->port == PORT_HTTP ? PORT_HTTP : PORT_HTTPS);
+}
+
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+{
+    return text_equal(a->host, b->host) && a->port == b->port;
+}
+
 int endpoint_pattern_parse(const char *text, struct endpoint *pattern)
 {
     const char *domain = text_after(text, "*.");

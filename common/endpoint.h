@@ -31,6 +31,10 @@ int endpoint_parse(const char *text, size_t len, struct endpoint *endpoint);
 /* HOST:PORT, with brackets for IPv6. The port is left out if it is 0 or `implied_port`. */
 struct endpoint_text endpoint_format(const struct endpoint *endpoint, uint16_t implied_port);
 
+/* As `stint allow` takes it, which for the web's ports is the host alone. */
+struct endpoint_text endpoint_format_pattern(const struct endpoint *endpoint);
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
+
 /* A pattern is an endpoint whose name may start with "*.", for one or more labels: never the apex. */
 int endpoint_pattern_parse(const char *text, struct endpoint *pattern);
 /*

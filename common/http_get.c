@@ -3,7 +3,6 @@
 #include "common/io.h"
 #include "common/text.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,10 +11,9 @@ static char *percent_decoded(char *text)
 {
     char *to = text;
     for (const char *from = text; *from; from++) {
-        bool escape = from[0] == '%' && isxdigit((unsigned char)from[1]) &&
-                      isxdigit((unsigned char)from[2]) && !text_after(from, "%00");
-        *to++ = (char)(escape ? strtol((char[]){from[1], from[2], '\0'}, NULL, 16) : *from);
-        from += escape ? 2 : 0;
+        int escaped = from[0] == '%' ? text_hex_byte(from + 1) : -1;
+        *to++ = (char)(escaped > 0 ? escaped : *from);
+        from += escaped > 0 ? 2 : 0;
     }
     *to = '\0';
     return text;

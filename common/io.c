@@ -8,8 +8,10 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -143,18 +145,49 @@ int create_file(int dir, const char *name, mode_t mode, const void *bytes, size_
     return fd < 0 ? -1 : write_all(fd, bytes, len);
 }
 
-int replace_file(int dir, const char *name, mode_t mode, const void *bytes, size_t len)
+enum placing {
+    PLACE_REPLACING = 1 << 0,
+    PLACE_DURABLY = 1 << 1,
+};
+
+static int place_file(int dir, const char *name, mode_t mode, const void *bytes, size_t len, unsigned how)
 {
     char suffix[17];
     if (random_hex(suffix, sizeof(suffix)) < 0)
         return -1;
-    AUTO_FREE char *temporary = xasprintf("%s.%s.tmp", name, suffix);
-    if (create_file(dir, temporary, mode, bytes, len) == 0 && renameat(dir, temporary, dir, name) == 0)
-        return 0;
+    AUTO_FREE char *draft = xasprintf("%s.%s.tmp", name, suffix);
+    AUTO_CLOSE int fd = open_no_links(dir, draft, O_WRONLY | O_CREAT | O_EXCL, mode);
+    int r = fd < 0 || write_all(fd, bytes, len) < 0 || ((how & PLACE_DURABLY) && fdatasync(fd) < 0) ? -1 : 0;
+    /* A draft that is still open for writing could not be run. */
+    close_fd(&fd);
+    if (r == 0)
+        r = how & PLACE_REPLACING ? renameat(dir, draft, dir, name) : linkat(dir, draft, dir, name, 0);
     int saved = errno;
-    (void)unlinkat(dir, temporary, 0);
+    if (r < 0 || !(how & PLACE_REPLACING))
+        (void)unlinkat(dir, draft, 0);
     errno = saved;
-    return -1;
+    return r;
+}
+
+int replace_file(int dir, const char *name, mode_t mode, const void *bytes, size_t len)
+{
+    return place_file(dir, name, mode, bytes, len, PLACE_REPLACING);
+}
+
+int create_file_durably(int dir, const char *name, const void *bytes, size_t len)
+{
+    return place_file(dir, name, 0600, bytes, len, PLACE_DURABLY);
+}
+
+int replace_file_durably(int dir, const char *name, const void *bytes, size_t len)
+{
+    return place_file(dir, name, 0600, bytes, len, PLACE_REPLACING | PLACE_DURABLY);
+}
+
+int lock_folder(int dir)
+{
+    AUTO_CLOSE int lock = openat(dir, ".", O_RDONLY | O_CLOEXEC);
+    return lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0 ? -1 : take_fd(&lock);
 }
 
 int memory_file(const char *name, const void *bytes, size_t len)
@@ -213,6 +246,14 @@ int set_nonblocking(int fd)
     return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
 }
 
+size_t raise_file_limit(void)
+{
+    struct rlimit limit = {0};
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
 int random_hex(char *hex, size_t size)
 {
     unsigned char bytes[32];
@@ -220,5 +261,6 @@ int random_hex(char *hex, size_t size)
     if (len > sizeof(bytes) || getrandom(bytes, len, 0) != (ssize_t)len)
         return -1;
     text_hex(bytes, len, hex);
+    explicit_bzero(bytes, len);
     return 0;
 }

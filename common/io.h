@@ -35,6 +35,11 @@ void close_listing(DIR **listing);
 int create_file(int dir, const char *name, mode_t mode, const void *bytes, size_t len);
 /* Puts a file in place by rename, so that readers see the old or the new one, whole. */
 int replace_file(int dir, const char *name, mode_t mode, const void *bytes, size_t len);
+/* The same two for a private file that a crash must not leave empty: it is on disk before it has its name. */
+int create_file_durably(int dir, const char *name, const void *bytes, size_t len);
+int replace_file_durably(int dir, const char *name, const void *bytes, size_t len);
+/* Waits for a folder's lock, and returns the descriptor that holds it. `dir` may be O_PATH. */
+int lock_folder(int dir);
 /* A file that lives only in memory, positioned at its start. */
 int memory_file(const char *name, const void *bytes, size_t len);
 
@@ -44,5 +49,7 @@ int send_with_fds(int socket, const void *bytes, size_t len, const int *fds, siz
 ssize_t receive_with_fds(int socket, void *bytes, size_t size, int *fds, size_t *count);
 
 int set_nonblocking(int fd);
+/* Raises the limit on open files as far as it may go, and returns it. */
+size_t raise_file_limit(void);
 /* Fills `hex` with size - 1 random hex digits and a NUL. `size` is odd, and at most 65. */
 int random_hex(char *hex, size_t size);

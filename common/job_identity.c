@@ -7,22 +7,15 @@
 
 #define CLAIMS_MAX (32 * KIB)
 
-/* Decoded here, since the launcher does not load OpenSSL. */
 json_t *unverified_claims(const char *token)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ" TEXT_LOWER TEXT_DIGITS "-_";
+
     const char *at = token && text_after(token, "ey") ? strchr(token, '.') : NULL;
-    size_t len = at ? strspn(++at, digits) : 0;
+    size_t len = at ? strspn(++at, TEXT_ALNUM "-_") : 0;
     if (len == 0 || at[len] != '.')
         return NULL;
     AUTO_BUF struct buf text = BUF(CLAIMS_MAX);
-    unsigned bits = 0;
-    for (size_t i = 0; i < len; i++) {
-        bits = (bits << 6 | (unsigned)(strchr(digits, at[i]) - digits)) & 0xfff;
-        if (i % 4 > 0)
-            buf_add_char(&text, (char)(bits >> (6 - 2 * (i % 4))));
-    }
-    return text.full ? NULL : json_parse_object(buf_text(&text), text.len);
+    return buf_add_from_base64(&text, at, len) < 0 ? NULL : json_parse_object(buf_text(&text), text.len);
 }
 
 bool claims_name_audience(const json_t *claims, const char *audience)

@@ -8,14 +8,9 @@
 
 #define FILE_MAX (64 * MIB)
 
-static void *allocate(size_t size)
-{
-    return xreallocarray(NULL, size, 1);
-}
-
 void json_setup(void)
 {
-    json_set_alloc_funcs(allocate, free_wiped);
+    json_set_alloc_funcs(xmalloc, free_wiped);
 }
 
 const char *json_text_at(const json_t *object, const char *key)
@@ -54,6 +49,19 @@ json_t *json_object_made(json_t *object, const char *key)
     return json_object_get(object, key);
 }
 
+int64_t json_number_add(json_t *object, const char *key, int64_t more)
+{
+    int64_t sum = json_number_at(object, key) + more;
+    json_object_set_new(object, key, json_integer(sum));
+    return sum;
+}
+
+void json_keep_newest(json_t *object, size_t most)
+{
+    while (json_object_size(object) > most)
+        json_object_del(object, json_object_iter_key(json_object_iter(object)));
+}
+
 json_t *json_printable(const char *text)
 {
     AUTO_FREE char *safe = text_printable(text, strlen(text));
@@ -79,10 +87,24 @@ void json_list_add(json_t *list, const char *text)
         json_array_append_new(list, json_bytes(text));
 }
 
+const char **json_list_texts(const json_t *list)
+{
+    const char **texts = xcalloc(json_array_size(list) + 1, sizeof(*texts));
+    for (size_t i = 0; i < json_array_size(list); i++)
+        texts[i] = json_string_value(json_array_get(list, i));
+    return texts;
+}
+
 json_t *json_parse_object(const char *text, size_t len)
 {
     json_auto_t *value = json_loadb(text, len, JSON_REJECT_DUPLICATES, NULL);
     return json_is_object(value) ? TAKE(value) : NULL;
+}
+
+json_t *json_read_fd(int fd, size_t max)
+{
+    AUTO_BUF struct buf content = BUF(max);
+    return read_all(fd, &content) < 0 ? NULL : json_parse_object(buf_text(&content), content.len);
 }
 
 json_t *json_read_file(int dir, const char *name, size_t max)
@@ -96,12 +118,22 @@ json_t *json_read_file(int dir, const char *name, size_t max)
     return value;
 }
 
+static int as_file(const json_t *value, struct buf *content)
+{
+    if (json_add_line(content, value) == 0)
+        return 0;
+    errno = content->full ? EFBIG : EILSEQ;
+    return -1;
+}
+
 int json_write_file(int dir, const char *name, const json_t *value)
 {
     AUTO_BUF struct buf content = BUF(FILE_MAX);
-    if (json_add_line(&content, value) < 0) {
-        errno = content.full ? EFBIG : EILSEQ;
-        return -1;
-    }
-    return replace_file(dir, name, 0600, content.data, content.len);
+    return as_file(value, &content) < 0 ? -1 : replace_file(dir, name, 0600, content.data, content.len);
+}
+
+int json_memory_file(const char *name, const json_t *value, size_t max)
+{
+    AUTO_BUF struct buf content = BUF(max);
+    return as_file(value, &content) < 0 ? -1 : memory_file(name, content.data, content.len);
 }

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/un.h>
 
 static int bound(int type, const struct sockaddr *address, socklen_t len)
@@ -25,11 +26,27 @@ int listen_on(int type, uint32_t address, uint16_t port)
     return bound(type, (struct sockaddr *)&at, sizeof(at));
 }
 
+static int unix_address(const char *path, struct sockaddr_un *at)
+{
+    *at = (struct sockaddr_un){.sun_family = AF_UNIX};
+    errno = ENAMETOOLONG;
+    return text_copy(at->sun_path, sizeof(at->sun_path), path, strlen(path));
+}
+
 int listen_unix(const char *path)
 {
-    struct sockaddr_un at = {.sun_family = AF_UNIX};
-    errno = ENAMETOOLONG;
-    return text_copy(at.sun_path, sizeof(at.sun_path), path, strlen(path)) < 0
-               ? -1
-               : bound(SOCK_STREAM, (struct sockaddr *)&at, sizeof(at));
+    struct sockaddr_un at;
+    return unix_address(path, &at) < 0 ? -1 : bound(SOCK_STREAM, (struct sockaddr *)&at, sizeof(at));
+}
+
+int connect_unix(int type, const char *path, int patience_s)
+{
+    struct sockaddr_un at;
+    struct timeval patience = {.tv_sec = patience_s};
+    AUTO_CLOSE int fd = unix_address(path, &at) < 0 ? -1 : socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
+        connect(fd, (struct sockaddr *)&at, sizeof(at)) < 0)
+        return -1;
+    return take_fd(&fd);
 }

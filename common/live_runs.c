@@ -1,8 +1,8 @@
 #include "common/live_runs.h"
 
-#include "common/allowed.h"
 #include "common/clock.h"
 #include "common/io.h"
+#include "common/path.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -10,12 +10,31 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define VERSION 1
 #define FACTS ".json"
 #define REVOKED ".revoked"
 #define FACTS_MAX MIB
+
+int control_folder_open(struct error *error)
+{
+    AUTO_FREE char *named = runtime_folder();
+    AUTO_FREE char *path = path_resolved(named);
+    AUTO_CLOSE int folder = open_made_folder(AT_FDCWD, path, 0700);
+    struct stat st;
+    if (folder < 0 || fstat(folder, &st) < 0)
+        return fail_errno(error, "cannot open the runtime folder %s", named);
+    if (st.st_uid != geteuid() || (st.st_mode & 077))
+        return fail(error, "the runtime folder %s is not private; make it yours, with mode 700", named);
+    return take_fd(&folder);
+}
+
+char *control_socket_path(int folder, const char *name)
+{
+    return xasprintf("/proc/self/fd/%d/%s", folder, name);
+}
 
 static void remove_files(int folder, const char *name)
 {

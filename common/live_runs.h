@@ -8,6 +8,11 @@
 #include "common/error.h"
 #include "common/json.h"
 
+/* Opens the folder where each live broker has its control socket. */
+int control_folder_open(struct error *error);
+/* A path to a socket in that folder, short enough for a socket's address however deep the folder lies. */
+char *control_socket_path(int folder, const char *name);
+
 struct live_run {
     int folder, file;
     char *name;

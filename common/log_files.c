@@ -97,6 +97,12 @@ bool log_is_full(const json_t *settings, off_t size)
     return size >= (limit > 0 ? limit : (int64_t)ROTATE_SIZE);
 }
 
+int64_t log_checkpoint_every(const json_t *settings)
+{
+    int64_t every = json_number_at(settings, "checkpoint_every");
+    return every > 0 ? every : CHECKPOINT_EVERY_S;
+}
+
 bool log_upkeep_is_due(const json_t *settings)
 {
     const char *log = json_text_at(settings, "path");
@@ -112,8 +118,7 @@ bool log_upkeep_is_due(const json_t *settings)
         return create_file(folder, LOG_UPKEEP, 0600, "", 0) < 0 && errno != EEXIST;
     }
     /* One from the future was made under a wrong clock. */
-    int64_t every = json_number_at(settings, "checkpoint_every");
-    return llabs(time(NULL) - st.st_mtime) >= (every > 0 ? every : CHECKPOINT_EVERY_S);
+    return llabs(time(NULL) - st.st_mtime) >= log_checkpoint_every(settings);
 }
 
 /* Polls, because a blocking flock could not give up on a holder that has been stopped. */

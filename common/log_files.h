@@ -35,6 +35,8 @@ json_t *log_latest_checkpoint(const char *log);
 /* Whether it is time to sign or to rotate, by the policy's `audit` section. The first call starts the clock.
  */
 bool log_upkeep_is_due(const json_t *settings);
+/* How many seconds may pass between checkpoints. */
+int64_t log_checkpoint_every(const json_t *settings);
 /* Whether a log of this size is to be rotated. */
 bool log_is_full(const json_t *settings, off_t size);
 

@@ -47,6 +47,12 @@ char *path_absolute(const char *path, const char *base)
     return tidy;
 }
 
+char *path_from_here(const char *path)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    return path_absolute(path, here ? here : "/");
+}
+
 char *path_real(const char *path)
 {
     /* Most paths hold no link, which one call can show where realpath makes one for each part. */

@@ -8,6 +8,8 @@ char *path_parent(const char *path);
 const char *path_name(const char *path);
 /* Makes a path absolute against `base`, expands a leading "~", and drops "." and extra slashes. */
 char *path_absolute(const char *path, const char *base);
+/* The same against the current folder. */
+char *path_from_here(const char *path);
 /* As realpath(3). */
 char *path_real(const char *path);
 /* Resolves links as far as the absolute path exists, and keeps the rest as written. */

@@ -4,7 +4,6 @@
 #include "common/secret_ref.h"
 #include "common/text.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,9 +19,9 @@ static json_t *percent_decoded(const char *text)
             buf_add_char(&plain, *text);
             continue;
         }
-        if (!isxdigit((unsigned char)text[1]) || !isxdigit((unsigned char)text[2]))
+        if (text_hex_byte(text + 1) < 0)
             return NULL;
-        buf_add_char(&plain, (char)strtol((char[]){text[1], text[2], '\0'}, NULL, 16));
+        buf_add_char(&plain, (char)text_hex_byte(text + 1));
         text += 2;
     }
     return plain.len == 0 || text_has_control(plain.data, plain.len) ? NULL : json_string(plain.data);

@@ -95,6 +95,27 @@ void text_hex(const void *bytes, size_t len, char *hex)
     hex[2 * len] = '\0';
 }
 
+static int hex_digit(char c)
+{
+    static const char digits[] = TEXT_HEX TEXT_DIGITS "ABCDEF";
+    const char *at = c ? strchr(digits, c) : NULL;
+    return at ? (int)(at - digits) % 16 : -1;
+}
+
+int text_hex_byte(const char *text)
+{
+    int high = hex_digit(text[0]);
+    int low = high < 0 ? -1 : hex_digit(text[1]);
+    return low < 0 ? -1 : high * 16 + low;
+}
+
+size_t text_character_start(const char *text, size_t at)
+{
+    for (int back = 0; back < 3 && at > 0 && ((unsigned char)text[at] & 0xc0) == 0x80; back++)
+        at--;
+    return at;
+}
+
 const char *text_plural(size_t count)
 {
     return count == 1 ? "" : "s";

@@ -4,6 +4,7 @@
 #include "common/util.h"
 
 #define TEXT_DIGITS "0123456789"
+#define TEXT_HEX TEXT_DIGITS "abcdef"
 #define TEXT_LOWER "abcdefghijklmnopqrstuvwxyz"
 #define TEXT_ALNUM TEXT_LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ" TEXT_DIGITS
 
@@ -30,6 +31,10 @@ int text_copy(char *to, size_t size, const char *from, size_t len);
 int text_to_number(const char *text, uint64_t max, uint64_t *number);
 /* `hex` takes 2 * len + 1 bytes. */
 void text_hex(const void *bytes, size_t len, char *hex);
+/* The byte that a text's first two characters give in hex, of either case; or -1. */
+int text_hex_byte(const char *text);
+/* The start of the UTF-8 character that holds text[at], for a cut that splits none. */
+size_t text_character_start(const char *text, size_t at);
 /* "" or "s". */
 const char *text_plural(size_t count);
 /* The number of single-character edits between two short words, for suggestions. */

@@ -45,6 +45,11 @@ void close_fd(int *fd)
     errno = saved;
 }
 
+void *xmalloc(size_t size)
+{
+    return checked(malloc(size ? size : 1));
+}
+
 void *xcalloc(size_t count, size_t size)
 {
     return checked(calloc(count ? count : 1, size ? size : 1));

@@ -28,6 +28,7 @@ void close_fd(int *fd); /* Keeps errno, and leaves -1 behind. */
 void *take_pointer(void *pointer_to_pointer);
 int take_fd(int *fd);
 
+void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));

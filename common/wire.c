@@ -76,12 +76,10 @@ void wire_add_bytes(struct buf *message, const char *key, const struct buf *byte
 
 int wire_bytes(const char *value, struct buf *bytes)
 {
-    static const char digits[] = TEXT_DIGITS "abcdef";
-    if (!value || !text_made_of(value, digits) || strlen(value) % 2 != 0)
+    if (!value || !text_made_of(value, TEXT_HEX) || strlen(value) % 2 != 0)
         return -1;
     for (; *value; value += 2)
-        buf_add_char(bytes,
-                     (char)((strchr(digits, value[0]) - digits) * 16 + (strchr(digits, value[1]) - digits)));
+        buf_add_char(bytes, (char)text_hex_byte(value));
     return bytes->full ? -1 : 0;
 }
 

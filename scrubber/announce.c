@@ -24,7 +24,7 @@
 
 static int record(const struct plan *plan, const char *event, json_t *fields, struct error *error)
 {
-    struct audit audit = {json_string_value(policy_get(plan->policy, "audit", "path")), plan->run};
+    struct audit audit = {policy_log_path(plan->policy), plan->run};
     return audit_append(&audit, event, fields, AUDIT_WRITTEN, error);
 }
 

@@ -28,17 +28,14 @@ static int write_brief(const struct plan *plan)
     json_object_set(json_object_get(brief, "policy"), "approve", json_object_get(plan->policy, "approve"));
     json_object_set_new(brief, "workspace", json_printable(plan->workspace.root));
     json_object_set_new(brief, "state", json_string(plan->workspace.state));
-    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
-    return json_add_line(&text, brief) < 0 ? -1 : memory_file("brief", text.data, text.len);
+    return json_memory_file("brief", brief, BRIEF_MAX);
 }
 
 static pid_t start_program(const struct plan *plan, const char *path, const char *const *argv, const int *fds,
                            size_t count)
 {
     json_auto_t *variables = broker_environment(plan);
-    AUTO_FREE const char **env = xcalloc(json_array_size(variables) + 1, sizeof(*env));
-    for (size_t i = 0; i < json_array_size(variables); i++)
-        env[i] = json_string_value(json_array_get(variables, i));
+    AUTO_FREE const char **env = json_list_texts(variables);
     return process_start(&(struct process_spec){path, argv, env, fds, count});
 }
 
@@ -48,8 +45,7 @@ pid_t broker_command_start(const struct plan *plan, const char *const *argv, con
     AUTO_FREE char *path = program_path("stint-broker", error);
     if (!path)
         return -1;
-    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
-    AUTO_CLOSE int fd = json_add_line(&text, input) < 0 ? -1 : memory_file("input", text.data, text.len);
+    AUTO_CLOSE int fd = json_memory_file("input", input, BRIEF_MAX);
     pid_t pid = fd < 0 ? -1 : start_program(plan, path, argv, (const int[]){fd, output, errors}, 3);
     return pid < 0 ? fail_errno(error, "cannot start %s", path) : pid;
 }

@@ -1,7 +1,8 @@
 #include "scrubber/control_client.h"
 
-#include "common/allowed.h"
 #include "common/io.h"
+#include "common/listen.h"
+#include "common/live_runs.h"
 #include "common/path.h"
 #include "common/policy/kind.h"
 #include "common/policy/loans.h"
@@ -13,7 +14,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 struct live_run control_register(const struct plan *plan)
@@ -38,16 +38,8 @@ struct live_run control_register(const struct plan *plan)
 
 static int connect_to_run(int folder, const char *run, int patience_s)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
     AUTO_FREE char *path = control_socket_path(folder, run);
-    (void)snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
-    struct timeval patience = {.tv_sec = patience_s ? patience_s : CONTROL_PATIENCE_S};
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-        connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-        return -1;
-    return take_fd(&fd);
+    return connect_unix(SOCK_STREAM, path, patience_s ? patience_s : CONTROL_PATIENCE_S);
 }
 
 static int write_request(const struct control_call *call, struct buf *request)

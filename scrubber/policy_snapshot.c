@@ -83,7 +83,7 @@ static int store(int folder, const char *link, json_t *whole, struct digest *has
 
 int policy_snapshot_store(const struct plan *plan, struct digest *hash, struct error *error)
 {
-    const char *log = json_string_value(policy_get(plan->policy, "audit", "path"));
+    const char *log = policy_log_path(plan->policy);
     AUTO_CLOSE int folder = log_folder_open(log, LOG_POLICIES, error);
     if (folder < 0)
         return -1;

@@ -1,8 +1,8 @@
 #include "scrubber/standing.h"
 
-#include "common/allowed.h"
 #include "common/io.h"
 #include "common/listen.h"
+#include "common/live_runs.h"
 #include "common/options.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -27,10 +27,10 @@ bool grant_may_stand(const json_t *grant)
 
 char *standing_socket_path(const json_t *options)
 {
-    AUTO_FREE char *here = getcwd(NULL, 0);
+
     AUTO_FREE char *runtime = runtime_folder();
     const char *named = option_value(options, "socket");
-    return named ? path_absolute(named, here ? here : "/") : path_join(runtime, STANDING_SOCKET);
+    return named ? path_from_here(named) : path_join(runtime, STANDING_SOCKET);
 }
 
 static bool was_passed(void)

@@ -55,12 +55,8 @@ static void on_ended(UNUSED int fd, UNUSED short what, void *context)
 
 static pid_t start_program(const json_t *words, const json_t *request, int *output)
 {
-    AUTO_FREE const char **argv = xcalloc(json_array_size(words) + 1, sizeof(*argv));
-    for (size_t i = 0; i < json_array_size(words); i++)
-        argv[i] = json_string_value(json_array_get(words, i));
-    AUTO_BUF struct buf text = BUF(MIB);
-    AUTO_CLOSE int input =
-        json_add_line(&text, request) < 0 ? -1 : memory_file("request", text.data, text.len);
+    AUTO_FREE const char **argv = json_list_texts(words);
+    AUTO_CLOSE int input = json_memory_file("request", request, MIB);
     int ends[2];
     if (!argv[0] || input < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return -1;

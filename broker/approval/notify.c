@@ -2,7 +2,6 @@
  * stint-notify: shows the request on its stdin as a desktop notification, and prints the answer of the button
  * that is pressed. A program of its own, so that the holder of the keys loads no GLib for it.
  */
-#include "common/io.h"
 #include "common/json.h"
 #include "common/text.h"
 
@@ -116,9 +115,7 @@ int main(void)
 {
     static struct notification notification;
     json_setup();
-    AUTO_BUF struct buf input = BUF(MIB);
-    json_auto_t *request =
-        read_all(STDIN_FILENO, &input) < 0 ? NULL : json_parse_object(buf_text(&input), input.len);
+    json_auto_t *request = json_read_fd(STDIN_FILENO, MIB);
     notification.loop = g_main_loop_new(NULL, FALSE);
     g_unix_signal_add(SIGTERM, on_unwanted, notification.loop);
     notification.bus = request ? g_bus_get_sync(G_BUS_TYPE_SESSION, NULL, NULL) : NULL;

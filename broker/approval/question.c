@@ -6,18 +6,12 @@
 
 #define QUOTE_WIDTH 72
 
-static bool continues_character(char byte)
-{
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 /* The length of the longest start, up to `max`, that splits no UTF-8 character. */
 static size_t whole_length(const char *text, size_t max)
 {
     size_t len = strnlen(text, max);
-    for (int back = 0; back < 3 && len > 1 && continues_character(text[len]); back++)
-        len--;
-    return len;
+    size_t whole = text_character_start(text, len);
+    return whole > 0 ? whole : len;
 }
 
 static json_t *cut_short(const char *text, size_t max)

@@ -19,7 +19,7 @@ static struct digest digest_json(json_t *taken)
 {
     json_auto_t *value = taken;
     AUTO_FREE char *text = json_dumps(value, JSON_COMPACT);
-    return digest_of(text, strlen(text));
+    return digest_of_text(text);
 }
 
 static json_t *show(const struct ticket *request, int64_t timeout)

@@ -85,7 +85,7 @@ static void describe_body(json_t *message, const json_t *content, struct bytes b
     json_auto_t *aim = aim_of(copy);
     if (aim) {
         AUTO_FREE char *aim_text = json_dumps(aim, JSON_COMPACT | JSON_SORT_KEYS);
-        json_object_set_new(message, "aim_sha256", json_string(digest_of(aim_text, strlen(aim_text)).hex));
+        json_object_set_new(message, "aim_sha256", json_string(digest_of_text(aim_text).hex));
     }
     bool cut = abridge(copy);
     AUTO_FREE char *text = copy ? json_dumps(copy, JSON_COMPACT) : xstrdup("");

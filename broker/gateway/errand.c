@@ -43,7 +43,7 @@ static void on_input(struct bufferevent *conn, void *context)
         finish(errand);
 }
 
-static void on_end(struct bufferevent *conn UNUSED, short what, void *context)
+static void on_end(UNUSED struct bufferevent *conn, short what, void *context)
 {
     struct errand *errand = context;
     if ((what & BEV_EVENT_EOF) && errand->reply.head.framing == HTTP_UNTIL_CLOSE)
@@ -52,7 +52,7 @@ static void on_end(struct bufferevent *conn UNUSED, short what, void *context)
         give_up(errand, "it hung up");
 }
 
-static void on_deadline(int fd UNUSED, short what UNUSED, void *errand)
+static void on_deadline(UNUSED int fd, UNUSED short what, void *errand)
 {
     give_up(errand, "no answer came in time");
 }

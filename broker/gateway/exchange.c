@@ -10,11 +10,10 @@
 #include "common/network.h"
 #include "common/text.h"
 
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define SECRET_MAX (32 * KIB)
+#define BORROWED_MAX (32 * KIB)
 
 static void reset(struct exchange *exchange)
 {
@@ -33,8 +32,8 @@ static void reset(struct exchange *exchange)
                                   .route = exchange->route,
                                   .site = exchange->site,
                                   .relay = exchange->relay,
-                                  .secret = BUF(SECRET_MAX),
-                                  .username = BUF(SECRET_MAX)};
+                                  .secret = BUF(BORROWED_MAX),
+                                  .username = BUF(BORROWED_MAX)};
 }
 
 static void go_on(struct exchange *exchange)
@@ -181,25 +180,17 @@ void exchange_borrow(struct exchange *exchange, exchange_step *next)
                 on_borrowed, exchange);
 }
 
-static void add_basic_login(const struct exchange *exchange, struct buf *value)
-{
-    AUTO_BUF struct buf login = BUF(3 * SECRET_MAX);
-    buf_printf(&login, "%s:%s", buf_text(&exchange->username), buf_text(&exchange->secret));
-    unsigned char *encoded = xcalloc(2, login.len + 4);
-    EVP_EncodeBlock(encoded, (const unsigned char *)login.data, (int)login.len);
-    buf_printf(value, "Basic %s", (const char *)encoded);
-    free_wiped(encoded);
-}
-
 void exchange_sign(const struct exchange *exchange, struct http_head *request, const char *header,
                    const char *prefix)
 {
-    AUTO_BUF struct buf value = BUF(5 * SECRET_MAX);
-    if (header)
+    AUTO_BUF struct buf value = BUF(3 * BORROWED_MAX);
+    if (header) {
         buf_printf(&value, "%s%s", prefix, buf_text(&exchange->secret));
-    else
-        add_basic_login(exchange, &value);
-    (void)http_head_set(request, header ? header : "Authorization", buf_text(&value));
+        (void)http_head_set(request, header, buf_text(&value));
+    } else {
+        buf_printf(&value, "%s:%s", buf_text(&exchange->username), buf_text(&exchange->secret));
+        (void)http_head_set_basic(request, "Authorization", &value);
+    }
 }
 
 void exchange_get_from_api(struct exchange *exchange, char *target, errand_fn *done)

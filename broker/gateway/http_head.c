@@ -3,6 +3,7 @@
 #include "common/buf.h"
 #include "common/text.h"
 
+#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -62,13 +63,23 @@ int http_head_set(struct http_head *head, const char *name, const char *value)
     return http_head_add(head, name, value);
 }
 
+int http_head_set_basic(struct http_head *head, const char *name, const struct buf *login)
+{
+    char *value = xcalloc(2, login->len + sizeof("Basic "));
+    EVP_EncodeBlock((unsigned char *)stpcpy(value, "Basic "), (const unsigned char *)buf_text(login),
+                    (int)login->len);
+    int r = http_head_set(head, name, value);
+    free_wiped(value);
+    return r;
+}
+
 static void field_clear(struct http_field *field)
 {
     free(field->name);
     free_wiped(field->value);
 }
 
-static void remove_listed(struct http_head *head, const char *names)
+void http_head_remove(struct http_head *head, const char *names)
 {
     size_t kept = 0;
     for (size_t i = 0; i < head->count; i++) {
@@ -80,11 +91,6 @@ static void remove_listed(struct http_head *head, const char *names)
     head->count = kept;
 }
 
-void http_head_remove(struct http_head *head, const char *name)
-{
-    remove_listed(head, name);
-}
-
 void http_head_strip(struct http_head *head)
 {
     AUTO_BUF struct buf names = BUF(SIZE_MAX);
@@ -93,7 +99,7 @@ void http_head_strip(struct http_head *head)
     for (size_t i = 0; i < head->count; i++)
         if (strcasecmp(head->fields[i].name, "Connection") == 0)
             buf_printf(&names, ",%s", head->fields[i].value);
-    remove_listed(head, buf_text(&names));
+    http_head_remove(head, buf_text(&names));
 }
 
 void http_head_set_target(struct http_head *head, const char *target)

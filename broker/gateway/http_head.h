@@ -1,6 +1,7 @@
 /* The head of an HTTP/1 message, apart from how it was spelled. A zeroed one is empty. */
 #pragma once
 
+#include "common/buf.h"
 #include "common/endpoint.h"
 
 #include <event2/buffer.h>
@@ -45,7 +46,10 @@ bool http_head_lists(const struct http_head *head, const char *name, const char 
 /* The only ways in for a field. -1 if the name is no token or the value has a control character. */
 int http_head_add(struct http_head *head, const char *name, const char *value);
 int http_head_set(struct http_head *head, const char *name, const char *value);
-void http_head_remove(struct http_head *head, const char *name);
+/* `login` is USER:PASSWORD. */
+int http_head_set_basic(struct http_head *head, const char *name, const struct buf *login);
+/* `names` is one name, or several with commas. */
+void http_head_remove(struct http_head *head, const char *names);
 /* Removes the fields that are meant for one hop, and those that Connection names. */
 void http_head_strip(struct http_head *head);
 void http_head_set_target(struct http_head *head, const char *target);

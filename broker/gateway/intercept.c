@@ -29,7 +29,7 @@ static struct leaf {
 static SSL_CTX *known_context(const struct endpoint *host)
 {
     for (struct leaf *leaf = leaves; leaf < leaves + LEAVES_MAX; leaf++)
-        if (leaf->context && target_equal(&leaf->host, host) &&
+        if (leaf->context && endpoint_equal(&leaf->host, host) &&
             clock_elapsed_ms() < leaf->made_ms + LEAF_FRESH_MS && SSL_CTX_up_ref(leaf->context))
             return leaf->context;
     return NULL;
@@ -54,7 +54,7 @@ static struct client *finish(struct intercept *intercept)
     return client;
 }
 
-static void serve(struct bufferevent *conn UNUSED, void *context)
+static void serve(UNUSED struct bufferevent *conn, void *context)
 {
     struct route route = ((struct intercept *)context)->route;
     exchange_serve(finish(context), &route);
@@ -97,12 +97,12 @@ static void on_certified(void *context, const json_t *reply)
     begin_when_ready(intercept->client->conn, intercept);
 }
 
-static void on_gone(struct bufferevent *conn UNUSED, short what UNUSED, void *intercept)
+static void on_gone(UNUSED struct bufferevent *conn, UNUSED short what, void *intercept)
 {
     client_close(finish(intercept));
 }
 
-static void on_deadline(int fd UNUSED, short what UNUSED, void *intercept)
+static void on_deadline(UNUSED int fd, UNUSED short what, void *intercept)
 {
     client_close(finish(intercept));
 }

@@ -33,8 +33,7 @@ static void remember_transfer(struct exchange *exchange, const char *method, jso
     json_object_set_new_nocheck(
         transfers, key,
         json_pack("{sO* sO}", "header", json_object_get(action, "header"), "loan", exchange->loan));
-    if (json_object_size(transfers) > TRANSFERS_MAX)
-        json_object_del(transfers, json_object_iter_key(json_object_iter(transfers)));
+    json_keep_newest(transfers, TRANSFERS_MAX);
 }
 
 static void learn_transfers(struct exchange *exchange, struct bytes body)

@@ -49,7 +49,7 @@ static struct query *query_for(struct lookups *lookups, const struct endpoint *n
     size_t count = 0;
     struct query *query = NULL;
     LIST_FOREACH (query, &lookups->queries, link) {
-        if (text_equal(query->name.host, name->host) && query->name.port == name->port)
+        if (endpoint_equal(&query->name, name))
             return query;
         count++;
     }

@@ -13,11 +13,6 @@ static json_t *totals;
 static json_t **by_fd;
 static size_t fd_count;
 
-static void add(json_t *total, const char *key, uint64_t more)
-{
-    json_object_set_new(total, key, json_integer(json_number_at(total, key) + (json_int_t)more));
-}
-
 void meter_open(int fd, const char *target)
 {
     if ((size_t)fd >= fd_count) {
@@ -31,7 +26,7 @@ void meter_open(int fd, const char *target)
         target = OTHERS;
     by_fd[fd] = json_object_made(totals, target);
     json_object_set_new(by_fd[fd], "target", json_string(target));
-    add(by_fd[fd], "connections", 1);
+    json_number_add(by_fd[fd], "connections", 1);
 }
 
 void meter_close(int fd)
@@ -41,8 +36,9 @@ void meter_close(int fd)
     if (!total || getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}) < 0)
         return;
     /* What is still queued goes out after the close. */
-    add(total, "bytes_sent", info.tcpi_bytes_sent - info.tcpi_bytes_retrans + info.tcpi_notsent_bytes);
-    add(total, "bytes_received", info.tcpi_bytes_received);
+    json_number_add(total, "bytes_sent",
+                    (int64_t)(info.tcpi_bytes_sent - info.tcpi_bytes_retrans + info.tcpi_notsent_bytes));
+    json_number_add(total, "bytes_received", (int64_t)info.tcpi_bytes_received);
 }
 
 json_t *meter_totals(void)

@@ -73,7 +73,7 @@ static void on_decided(void *context, const struct route *route, const struct re
     }
     if (route->kind == ROUTE_PROXY)
         address_to_upstream(proxy, route);
-    if (relay_has_server(proxy->relay) && target_equal(&route->target, &proxy->route.target)) {
+    if (relay_has_server(proxy->relay) && endpoint_equal(&route->target, &proxy->route.target)) {
         relay_forward(proxy->relay, NULL);
         return;
     }

@@ -44,8 +44,7 @@ static char *remedy(const struct endpoint *target, enum denial denial)
     if (!denials[denial].allowable)
         return xstrdup("No setting allows this. Credentials come from the grants in stint's policy.");
 
-    struct endpoint_text pattern =
-        endpoint_format(target, target->port == PORT_HTTP ? PORT_HTTP : PORT_HTTPS);
+    struct endpoint_text pattern = endpoint_format_pattern(target);
     return xasprintf("This cannot be changed from inside the sandbox. If it is needed, ask the user to run "
                      "`stint allow %s` outside, to start the run with `--allow %s`, or to add it to "
                      "network.allow in the policy.",

@@ -40,7 +40,7 @@ static void on_handshake(struct bufferevent *conn, short what, void *dial)
     finish(dial, NULL);
 }
 
-static void on_deadline(int fd UNUSED, short what UNUSED, void *dial)
+static void on_deadline(UNUSED int fd, UNUSED short what, void *dial)
 {
     give_up(dial, "no answer came in time");
 }

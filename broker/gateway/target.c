@@ -5,11 +5,6 @@
 #include <string.h>
 #include <strings.h>
 
-bool target_equal(const struct endpoint *a, const struct endpoint *b)
-{
-    return text_equal(a->host, b->host) && a->port == b->port;
-}
-
 static int parse_authority(const char *text, size_t len, uint16_t implied_port, struct endpoint *endpoint,
                            struct refusal *refusal)
 {
@@ -50,7 +45,7 @@ int target_confirm(struct http_head *request, const struct endpoint *target, uin
     struct endpoint named = *target;
     if (host && parse_authority(host, strlen(host), implied_port, &named, refusal) < 0)
         return -1;
-    if (!target_equal(&named, target))
+    if (!endpoint_equal(&named, target))
         return refuse(
             refusal, HTTP_STATUS_MISDIRECTED_REQUEST,
             "this connection leads to %s, and the request's Host is %s. Connect to that host itself.",

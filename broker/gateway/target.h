@@ -11,5 +11,3 @@ int target_from_url(struct http_head *request, struct endpoint *target, struct r
 /* For a request on a stream to `target`, which may name no other. `implied_port` is that of the scheme. */
 int target_confirm(struct http_head *request, const struct endpoint *target, uint16_t implied_port,
                    struct refusal *refusal);
-
-bool target_equal(const struct endpoint *a, const struct endpoint *b);

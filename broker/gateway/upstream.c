@@ -2,8 +2,8 @@
 
 #include "broker/gateway/http_write.h"
 #include "common/network.h"
+#include "common/text.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,24 +11,11 @@ static void add_unescaped(struct buf *out, const char *text, size_t len)
 {
     for (size_t i = 0; i < len; i++) {
         char c = text[i];
-        if (c == '%' && len - i > 2 && isxdigit((unsigned char)text[i + 1]) &&
-            isxdigit((unsigned char)text[i + 2])) {
-            c = (char)strtol((char[]){text[i + 1], text[i + 2], '\0'}, NULL, 16);
+        if (c == '%' && len - i > 2 && text_hex_byte(text + i + 1) >= 0) {
+            c = (char)text_hex_byte(text + i + 1);
             i += 2;
         }
         buf_add_char(out, c);
-    }
-}
-
-static void add_base64(struct buf *out, const struct buf *in)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
-    for (size_t at = 0; at < in->len; at += 3) {
-        uint32_t group = 0;
-        for (size_t i = 0; i < 3; i++)
-            group = group << 8 | (at + i < in->len ? (unsigned char)in->data[at + i] : 0U);
-        for (size_t i = 0; i < 4; i++)
-            buf_add_char(out, digits[at + i <= in->len ? (group >> (18 - 6 * i)) & 63 : 64]);
     }
 }
 
@@ -44,10 +31,7 @@ bool upstream_add_login(const struct route *route, struct http_head *request)
     add_unescaped(&login, escaped, len);
     if (!memchr(escaped, ':', len))
         buf_add_char(&login, ':');
-    AUTO_BUF struct buf value = BUF(SIZE_MAX);
-    buf_add_text(&value, "Basic ");
-    add_base64(&value, &login);
-    return http_head_set(request, "Proxy-Authorization", buf_text(&value)) == 0;
+    return http_head_set_basic(request, "Proxy-Authorization", &login) == 0;
 }
 
 void upstream_write_connect(const struct route *route, struct evbuffer *output)

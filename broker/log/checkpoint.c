@@ -59,17 +59,15 @@ bool checkpoint_is_signed(const json_t *record, EVP_PKEY *key)
     return good;
 }
 
-/* Synced before it takes the old one's place: a copy that a crash had emptied would look like a removed one.
+/* A copy that a crash had emptied would look like a removed one.
  */
 static int write_copy(const char *log, const char *line, struct error *error)
 {
-    static const char draft[] = LOG_LATEST ".tmp";
+
     AUTO_CLOSE int folder = log_folder_open(log, "", error);
     if (folder < 0)
         return -1;
-    AUTO_CLOSE int fd = open_no_links(folder, draft, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    if (fd < 0 || write_all(fd, line, strlen(line)) < 0 || fdatasync(fd) < 0 ||
-        renameat(folder, draft, folder, LOG_LATEST) < 0)
+    if (replace_file_durably(folder, LOG_LATEST, line, strlen(line)) < 0)
         return fail_errno(error, "cannot keep a copy of the checkpoint in %s.d", log);
     return 0;
 }
@@ -79,7 +77,7 @@ int checkpoint_append(struct audit_writer *writer, EVP_PKEY *key, int64_t first,
     json_auto_t *latest = log_latest_checkpoint(writer->audit->path);
     json_t *fields = checkpoint_sign(key, &writer->chain, latest, first, error);
     size_t start = writer->pending.len;
-    if (!fields || audit_add(writer, CHECKPOINT_EVENT, fields, error) < 0)
+    if (!fields || audit_add(writer, LOG_CHECKPOINT, fields, error) < 0)
         return -1;
     AUTO_FREE char *line = xstrdup(writer->pending.data + start);
     return audit_commit(writer, AUDIT_ON_DISK, error) < 0 ? -1 : write_copy(writer->audit->path, line, error);

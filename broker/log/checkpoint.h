@@ -7,8 +7,6 @@
 
 #include <openssl/evp.h>
 
-#define CHECKPOINT_EVENT LOG_CHECKPOINT
-
 /*
  * The fields of a checkpoint that must become the very next record of `chain`. `latest` is the last
  * checkpoint record that was made, from a copy kept apart from the chain, or NULL. `first` is 0, unless

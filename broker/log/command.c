@@ -1,9 +1,9 @@
 #include "broker/log/command.h"
 
+#include "broker/input.h"
 #include "broker/log/forward.h"
 #include "broker/log/keys.h"
 #include "broker/log/upkeep.h"
-#include "common/brief.h"
 #include "common/io.h"
 #include "common/log_files.h"
 #include "common/text.h"
@@ -70,11 +70,11 @@ static const struct {
 
 int command_log_upkeep(char **argv)
 {
-    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
-    json_auto_t *brief =
-        read_regular(STDIN_FILENO, &text) < 0 ? NULL : json_parse_object(buf_text(&text), text.len);
+    json_auto_t *brief = input_read(STDIN_FILENO, "log");
+    if (!brief)
+        return EXIT_USAGE;
     const json_t *settings = json_object_get(brief, "audit");
-    struct error error = {"this command is for `stint log` to start; see `stint --help`"};
+    struct error error = {"stint and stint-broker are of different releases; reinstall stint"};
     for (size_t i = 0; json_text_at(settings, "path") && i < ARRAY_SIZE(tasks); i++) {
         if (!text_equal(tasks[i].name, argv[1]) ||
             tasks[i].run(settings, json_object_get(brief, "network"), &error) < 0)

@@ -41,12 +41,17 @@ static void delivery_clear(struct delivery *delivery)
     buf_clear(&delivery->batch);
 }
 
-static char *cursor_path(const char *log, const json_t *destination, const char *suffix)
+struct digest forward_destination_id(const json_t *destination)
 {
     AUTO_FREE char *address =
         xasprintf("%s %s", json_text_at(destination, "type"),
                   json_text_or(destination, "url", json_text_at(destination, "socket")));
-    AUTO_FREE char *name = xasprintf("forwarded-%.16s%s", digest_of(address, strlen(address)).hex, suffix);
+    return digest_of_text(address);
+}
+
+static char *cursor_path(const char *log, const json_t *destination, const char *suffix)
+{
+    AUTO_FREE char *name = xasprintf("forwarded-%.16s%s", forward_destination_id(destination).hex, suffix);
     return log_file(log, name);
 }
 

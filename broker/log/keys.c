@@ -58,19 +58,10 @@ struct digest log_key_id(EVP_PKEY *key)
     return id;
 }
 
-/* Whole and on disk before it has its name. If another process got there first, that one's file stays. */
+/* If another process got there first, that one's file stays. */
 static int place_once(int folder, const char *name, const struct buf *content)
 {
-    char draft[17];
-    if (random_hex(draft, sizeof(draft)) < 0)
-        return -1;
-    AUTO_CLOSE int fd = open_no_links(folder, draft, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    bool done = fd >= 0 && write_all(fd, content->data, content->len) == 0 && fdatasync(fd) == 0 &&
-                (linkat(folder, draft, folder, name, 0) == 0 || errno == EEXIST);
-    int cause = errno;
-    (void)unlinkat(folder, draft, 0);
-    errno = cause;
-    return done ? 0 : -1;
+    return create_file_durably(folder, name, content->data, content->len) < 0 && errno != EEXIST ? -1 : 0;
 }
 
 static int read_own(int folder, struct buf *pem, struct error *error)

@@ -51,7 +51,7 @@ static int remove_runs(const char *log, const char *file, struct error *error)
         const char *run = json_text_at(record, "run");
         if (!record)
             return log_check(&reader, error);
-        if (text_made_of(run, TEXT_DIGITS "abcdef") && remove_tree(runs, run) < 0)
+        if (text_made_of(run, TEXT_HEX) && remove_tree(runs, run) < 0)
             return fail_errno(error, "cannot remove %s/%s", path, run);
     }
 }

@@ -2,6 +2,7 @@
 #include "broker/log/sinks.h"
 
 #include "common/clock.h"
+#include "common/listen.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -18,16 +18,6 @@
 #define SYSLOG_TEXT_MAX 7900
 #define JOURNAL_TEXT_MAX (64 * KIB)
 
-static int connect_as(int type, const struct sockaddr_un *address)
-{
-    const struct timeval timeout = {.tv_sec = SEND_TIMEOUT_S};
-    AUTO_CLOSE int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
-        connect(fd, (const struct sockaddr *)address, sizeof(*address)) < 0)
-        return -1;
-    return take_fd(&fd);
-}
-
 static bool is_journal(const json_t *destination)
 {
     return text_equal(json_text_at(destination, "type"), "journal");
@@ -35,11 +25,10 @@ static bool is_journal(const json_t *destination)
 
 int system_log_open(const json_t *destination, struct error *error)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    (void)snprintf(address.sun_path, sizeof(address.sun_path), "%s", json_text_at(destination, "socket"));
-    int fd = connect_as(SOCK_DGRAM, &address);
+    const char *path = json_text_at(destination, "socket");
+    int fd = connect_unix(SOCK_DGRAM, path, SEND_TIMEOUT_S);
     if (fd < 0 && errno == EPROTOTYPE && !is_journal(destination))
-        fd = connect_as(SOCK_STREAM, &address);
+        fd = connect_unix(SOCK_STREAM, path, SEND_TIMEOUT_S);
     return fd < 0 ? fail(error, "%s; start it, or correct its socket in audit.forward", strerror(errno)) : fd;
 }
 
@@ -81,12 +70,9 @@ static int send_text(const json_t *destination, int fd, const json_t *record, co
                                         : fail_errno(error, "cannot send");
 }
 
-/* Moves back to the start of a character. */
 static size_t boundary(const char *line, size_t len, size_t at)
 {
-    while (at < len && at > 0 && ((unsigned char)line[at] & 0xc0) == 0x80)
-        at--;
-    return at < len ? at : len;
+    return at < len ? text_character_start(line, at) : len;
 }
 
 int system_log_send(const json_t *destination, int fd, const json_t *record, const char *line,

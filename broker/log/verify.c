@@ -93,7 +93,7 @@ static int expect_kept(struct log_chain *chain, const char *path, struct error *
     for (bool more = true; more;) {
         more = log_next(&reader);
         json_auto_t *record = audit_parse(buf_text(&reader.line), reader.line.len);
-        if (!text_equal(json_text_at(record, "event"), CHECKPOINT_EVENT))
+        if (!text_equal(json_text_at(record, "event"), LOG_CHECKPOINT))
             continue;
         if (++count > KEPT_MAX)
             return fail(error, "%s holds over %d checkpoints; the last one is enough", path, KEPT_MAX);
@@ -137,14 +137,14 @@ static int verify(const char *file, const json_t *options, struct error *error)
     chain.out = stdout;
     chain.objection = objection;
     chain.data = &signers;
-    chain.wanted = CHECKPOINT_EVENT;
+    chain.wanted = LOG_CHECKPOINT;
     json_auto_t *policy = file ? NULL : policy_load(option_value(options, "config"), error);
     if ((!file && !policy) || pin_keys(&signers, options, error) < 0)
         return -1;
     JSON_EACH (path, json_object_get(options, "checkpoint"))
         if (expect_kept(&chain, json_string_value(path), error) < 0)
             return -1;
-    const char *log = json_string_value(policy_get(policy, "audit", "path"));
+    const char *log = policy_log_path(policy);
     if ((file ? log_open_file(&reader, file, error) : log_chain_open(&chain, &reader, log, error)) < 0)
         return -1;
 

@@ -68,7 +68,7 @@ struct caller *caller_new(json_t *claims, const json_t *issuer, time_t expires_a
     json_auto_t *lasting = caller_lasting_claims(caller);
     AUTO_FREE char *text = json_dumps(lasting, JSON_COMPACT | JSON_SORT_KEYS);
     if (text)
-        caller->holder = digest_of(text, strlen(text));
+        caller->holder = digest_of_text(text);
     else
         caller_release(&caller);
     return caller;
@@ -77,7 +77,7 @@ struct caller *caller_new(json_t *claims, const json_t *issuer, time_t expires_a
 struct digest caller_key(const char *issuer, const char *subject)
 {
     AUTO_FREE char *name = xasprintf("%s\n%s", issuer ? issuer : "", subject);
-    return digest_of(name, strlen(name));
+    return digest_of_text(name);
 }
 
 json_t *caller_with_user(const struct caller *caller)

@@ -4,7 +4,7 @@
 
 #define KEYS_MOST 16384
 
-int64_t counts_get(struct counts *counts, const char *key, int64_t period_ms)
+static void renew_if_due(struct counts *counts, int64_t period_ms)
 {
     int64_t now = clock_elapsed_ms();
     if (!counts->by_key || now - counts->since_ms >= period_ms ||
@@ -12,14 +12,18 @@ int64_t counts_get(struct counts *counts, const char *key, int64_t period_ms)
         counts_clear(counts);
         *counts = (struct counts){json_object(), now};
     }
+}
+
+int64_t counts_get(struct counts *counts, const char *key, int64_t period_ms)
+{
+    renew_if_due(counts, period_ms);
     return json_number_at(counts->by_key, key);
 }
 
 int64_t counts_add(struct counts *counts, const char *key, int64_t period_ms)
 {
-    int64_t count = counts_get(counts, key, period_ms) + 1;
-    json_object_set_new(counts->by_key, key, json_integer(count));
-    return count;
+    renew_if_due(counts, period_ms);
+    return json_number_add(counts->by_key, key, 1);
 }
 
 int64_t counts_left_s(const struct counts *counts, int64_t period_ms)

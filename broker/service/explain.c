@@ -67,8 +67,8 @@ static int explain(const json_t *options, const char *id, struct error *error)
     if (!json_flag_at(options, "json")) {
         JSON_EACH (record, records)
             show_record(record);
-    } else if (json_dumpf(records, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) == 0) {
-        putchar('\n');
+    } else {
+        command_print_json(records);
     }
     return fflush(stdout) == 0 ? 0 : fail_errno(error, "cannot write the output");
 }

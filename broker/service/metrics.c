@@ -47,20 +47,20 @@ void metrics_note_reply(struct metrics *metrics, const char *route, unsigned sta
     }
 }
 
-static void describe(struct buf *out, const char *name, const char *type, const char *help)
+void metrics_describe(struct buf *out, const char *name, const char *type, const char *help)
 {
     buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void add_figure(struct buf *out, const char *name, const char *type, const char *help, uint64_t value)
+void metrics_add_figure(struct buf *out, const char *name, const char *type, const char *help, uint64_t value)
 {
-    describe(out, name, type, help);
+    metrics_describe(out, name, type, help);
     buf_printf(out, "%s %" PRIu64 "\n", name, value);
 }
 
 static void add_durations(const struct metrics *metrics, struct buf *out)
 {
-    describe(out, DURATION, "histogram", "From a whole request to its reply.");
+    metrics_describe(out, DURATION, "histogram", "From a whole request to its reply.");
     uint64_t count = 0;
     for (size_t i = 0; i < METRICS_BUCKETS; i++) {
         count += metrics->within[i];
@@ -74,15 +74,16 @@ static void add_durations(const struct metrics *metrics, struct buf *out)
 
 void metrics_write(const struct metrics *metrics, struct buf *out)
 {
-    describe(out, "stint_http_requests_total", "counter", "Replies, by route and status.");
+    metrics_describe(out, "stint_http_requests_total", "counter", "Replies, by route and status.");
     for (size_t i = 0; i < METRICS_REPLIES_MOST && metrics->replies[i].route; i++)
         buf_printf(out, "stint_http_requests_total{route=\"%s\",code=\"%u\"} %" PRIu64 "\n",
                    metrics->replies[i].route, metrics->replies[i].status, metrics->replies[i].count);
     add_durations(metrics, out);
     for (size_t i = 0; i < COUNTERS; i++)
-        add_figure(out, counters[i].name, "counter", counters[i].help, metrics->counters[i]);
-    add_figure(out, "stint_connections_open", "gauge", "Connections open now.", metrics->connections);
+        metrics_add_figure(out, counters[i].name, "counter", counters[i].help, metrics->counters[i]);
+    metrics_add_figure(out, "stint_connections_open", "gauge", "Connections open now.", metrics->connections);
     if (metrics->certificate_expires_at)
-        add_figure(out, "stint_certificate_expiry_timestamp_seconds", "gauge",
-                   "When the service's own certificate expires.", (uint64_t)metrics->certificate_expires_at);
+        metrics_add_figure(out, "stint_certificate_expiry_timestamp_seconds", "gauge",
+                           "When the service's own certificate expires.",
+                           (uint64_t)metrics->certificate_expires_at);
 }

@@ -36,5 +36,8 @@ struct metrics {
 void metrics_count(struct metrics *metrics, enum counter counter);
 /* `route` must last for ever, and is compared by its address. */
 void metrics_note_reply(struct metrics *metrics, const char *route, unsigned status, int64_t took_ms);
-/* Appends Prometheus's text format. */
+/* These append Prometheus's text format. The first is the head of a family, whose samples must follow. */
+void metrics_describe(struct buf *out, const char *name, const char *type, const char *help);
+void metrics_add_figure(struct buf *out, const char *name, const char *type, const char *help,
+                        uint64_t value);
 void metrics_write(const struct metrics *metrics, struct buf *out);

@@ -8,13 +8,6 @@
 
 #define PARAMETERS_MOST 64
 
-static int hex_value(char c)
-{
-    const char *digits = "0123456789abcdef0123456789ABCDEF";
-    const char *at = c ? strchr(digits, c) : NULL;
-    return at ? (int)(at - digits) % 16 : -1;
-}
-
 /* A token is most of a request, and needs no decoding: "%", "+" and control characters lie below ",". */
 static bool is_verbatim(const char *text, size_t len)
 {
@@ -31,9 +24,9 @@ static json_t *decode(const char *text, const char *end)
     char *plain = xcalloc((size_t)(end - text) + 1, 1);
     size_t len = 0;
     for (; text < end; text++) {
-        bool escape = *text == '%' && end - text > 2 && hex_value(text[1]) >= 0 && hex_value(text[2]) >= 0;
+        bool escape = *text == '%' && end - text > 2 && text_hex_byte(text + 1) >= 0;
         if (escape)
-            plain[len++] = (char)(hex_value(text[1]) * 16 + hex_value(text[2]));
+            plain[len++] = (char)text_hex_byte(text + 1);
         else
             plain[len++] = (char)(*text == '%' ? '\0' : *text == '+' ? ' ' : *text);
         text += escape ? 2 : 0;

@@ -44,9 +44,11 @@ struct serving {
 
 static void record(const struct service *service, const char *event, json_t *fields)
 {
-    AUTO_FREE char *text = json_dumps(service->policy, JSON_COMPACT | JSON_SORT_KEYS);
+    /* It may hold a proxy's password. */
+    char *text = json_dumps(service->policy, JSON_COMPACT | JSON_SORT_KEYS);
     if (text)
-        json_object_set_new(fields, "policy_sha256", json_string(digest_of(text, strlen(text)).hex));
+        json_object_set_new(fields, "policy_sha256", json_string(digest_of_text(text).hex));
+    free_wiped(text);
     store_record(service->store, event, fields, NULL, NULL);
 }
 

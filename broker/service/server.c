@@ -3,12 +3,12 @@
 #include "broker/service/connection.h"
 #include "broker/service/metrics.h"
 #include "broker/service/tally.h"
+#include "common/io.h"
 #include "common/policy/policy.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define ACCEPTS_AT_ONCE 16
@@ -104,17 +104,9 @@ static int open_socket(struct server *server, const json_t *listen, struct error
     return r;
 }
 
-static size_t raise_descriptor_limit(void)
-{
-    struct rlimit limit = {0};
-    (void)getrlimit(RLIMIT_NOFILE, &limit);
-    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
-}
-
 int server_start(struct server *server, struct service *service, struct error *error)
 {
-    *server = (struct server){.service = service, .fd = -1, .descriptors = raise_descriptor_limit()};
+    *server = (struct server){.service = service, .fd = -1, .descriptors = raise_file_limit()};
     TAILQ_INIT(&server->waiting);
     TAILQ_INIT(&server->handling);
     if (room(server) < (size_t)service_number(service, "connections"))

@@ -65,7 +65,11 @@ int setup_read(struct setup *setup, const char *config, struct error *error)
 
 static int check_unchanged(const struct setup *setup, const struct service *service, struct error *error)
 {
-    static const char *const fixed[][2] = {{"service", "listen"}, {"network", "ca_file"}};
+    static const char *const fixed[][2] = {{"service", "listen"},
+                                           {"service", "database"},
+                                           {"service", "state"},
+                                           {"network", "ca_file"},
+                                           {"audit", "path"}};
     for (size_t i = 0; i < ARRAY_SIZE(fixed); i++) {
         const json_t *old = policy_get(service->policy, fixed[i][0], fixed[i][1]);
         const json_t *new = policy_get(setup->policy, fixed[i][0], fixed[i][1]);
@@ -77,12 +81,14 @@ static int check_unchanged(const struct setup *setup, const struct service *serv
 
 static int apply_store(struct setup *setup, struct service *service, struct error *error)
 {
-    if (service->store)
-        return check_unchanged(setup, service, error) < 0
-                   ? -1
-                   : store_reload(service->store, TAKE(setup->store), error);
-    service->store = store_open(service->base, TAKE(setup->store), error);
-    return service->store ? 0 : -1;
+    if (!service->store) {
+        service->store = store_open(service->base, TAKE(setup->store), error);
+        return service->store ? 0 : -1;
+    }
+    if (check_unchanged(setup, service, error) < 0)
+        return -1;
+    store_reload(service->store, TAKE(setup->store));
+    return 0;
 }
 
 int setup_apply(struct setup *setup, struct service *service, struct error *error)

@@ -12,7 +12,7 @@ static struct digest network_of(const char *peer)
     struct in6_addr address;
     if (inet_pton(AF_INET6, peer, &address) == 1 && !IN6_IS_ADDR_V4MAPPED(&address))
         return digest_of(&address, IPV6_NETWORK_LEN);
-    return digest_of(peer, strlen(peer));
+    return digest_of_text(peer);
 }
 
 /*
@@ -26,7 +26,7 @@ static struct digest sender_of(const struct request *request)
         return network_of(request->peer);
     AUTO_FREE char *audience = json_dumps(json_object_get(caller->claims, "aud"), JSON_ENCODE_ANY);
     AUTO_FREE char *name = xasprintf("%s\n%s\n%s", caller->issuer, caller->subject, audience ? audience : "");
-    return digest_of(name, strlen(name));
+    return digest_of_text(name);
 }
 
 int64_t tally_add(const struct request *request)

@@ -43,7 +43,7 @@ int wish_check_envelope(const struct request *request, struct error *error)
             return fail(error, "%.32s is given twice; a token is for one repository, from one provider",
                         name);
     const char *run = request_parameter(request, "run");
-    if (run && (!text_made_of(run, TEXT_DIGITS "abcdef") || strlen(run) > WISH_RUN_MAX_LEN))
+    if (run && (!text_made_of(run, TEXT_HEX) || strlen(run) > WISH_RUN_MAX_LEN))
         return fail(error, "run must be up to %d hex digits", WISH_RUN_MAX_LEN);
     return check_types(request, error) < 0 ? -1 : check_flag(request, "fresh", error);
 }

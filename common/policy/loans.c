@@ -33,6 +33,15 @@ const char *policy_default_host(const json_t *policy)
     return only ? only : REPO_DEFAULT_HOST;
 }
 
+int policy_parse_repo(const json_t *policy, const char *text, struct repo *repo)
+{
+    if (repo_parse(text, repo) < 0)
+        return -1;
+    if (!repo->host[0])
+        stpcpy(repo->host, policy_default_host(policy));
+    return 0;
+}
+
 /* `repo` has an empty host and path for a run that has no repository. */
 static bool grant_covers(const json_t *policy, const json_t *grant, const struct repo *repo)
 {

@@ -36,6 +36,9 @@ int loans_find(const json_t *policy, const json_t *loans, const struct repo *rep
 /* The host that OWNER/NAME alone stands for: that of the policy's only forge, or else github.com. */
 const char *policy_default_host(const json_t *policy);
 
+/* As repo_parse, and gives that host to a name that has none. */
+int policy_parse_repo(const json_t *policy, const char *text, struct repo *repo);
+
 /* After its ttl a token is no longer lent, but lives on for this many seconds, for commands in flight. */
 int64_t loan_overlap(int64_t ttl);
 

@@ -17,6 +17,11 @@ json_t *policy_get(const json_t *policy, const char *section, const char *key)
     return json_object_get(json_object_get(policy, section), key);
 }
 
+const char *policy_log_path(const json_t *policy)
+{
+    return json_string_value(policy_get(policy, "audit", "path"));
+}
+
 json_t *policy_parse(const char *file, const struct buf *content, const struct type *type,
                      const json_t *outer, struct error *error)
 {
@@ -144,8 +149,8 @@ json_t *policy_load(const char *config, struct error *error)
 {
     const char *named = config ? config : getenv("STINT_CONFIG");
     bool optional = !named || !named[0];
-    AUTO_FREE char *here = getcwd(NULL, 0);
-    AUTO_FREE char *path = optional ? policy_default_path() : path_absolute(named, here ? here : "/");
+
+    AUTO_FREE char *path = optional ? policy_default_path() : path_from_here(named);
     AUTO_FREE char *state = state_folder();
     AUTO_FREE char *log = path_join(state, "audit.jsonl");
 

@@ -25,5 +25,6 @@ json_t *policy_parse(const char *file, const struct buf *content, const struct t
 /* Adds a parsed file: its lists go in front, its maps are merged, and its single values win. */
 void policy_add(json_t *policy, json_t *layer, const char *file);
 
+const char *policy_log_path(const json_t *policy);
 /* policy[section][key], or NULL. */
 json_t *policy_get(const json_t *policy, const char *section, const char *key);

@@ -27,10 +27,15 @@ static json_t *to_duration(const char *text, UNUSED const struct reader *reader)
     return duration_parse(text, &seconds) == 0 && seconds > 0 ? json_integer(seconds) : NULL;
 }
 
+json_t *count_up_to(const char *text, uint64_t most)
+{
+    uint64_t count = 0;
+    return text_to_number(text, most, &count) == 0 && count > 0 ? json_integer((json_int_t)count) : NULL;
+}
+
 static json_t *to_port(const char *text, UNUSED const struct reader *reader)
 {
-    uint64_t port = 0;
-    return text_to_number(text, UINT16_MAX, &port) == 0 && port > 0 ? json_integer((json_int_t)port) : NULL;
+    return count_up_to(text, UINT16_MAX);
 }
 
 static json_t *to_path(const char *text, const struct reader *reader)

@@ -61,5 +61,8 @@ json_t *schema_fail(struct reader *reader, const struct node *node, const char *
 /* "FILE:LINE: KEY" for the same, for messages that come later. */
 json_t *schema_place(const struct reader *reader, const struct node *node, const char *name);
 
+/* For a `convert`: a whole number from 1 to `most`, or NULL. */
+json_t *count_up_to(const char *text, uint64_t most);
+
 extern const struct type type_text, type_flag, type_duration, type_port, type_path, type_variable,
     type_secret, type_host, type_host_pattern, type_repo, type_repo_pattern, type_https_url;

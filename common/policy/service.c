@@ -44,9 +44,7 @@ static json_t *to_listen(const char *text, UNUSED const struct reader *reader)
 
 static json_t *to_connections(const char *text, UNUSED const struct reader *reader)
 {
-    uint64_t count = 0;
-    return text_to_number(text, CONNECTIONS_MOST, &count) == 0 && count > 0 ? json_integer((json_int_t)count)
-                                                                            : NULL;
+    return count_up_to(text, CONNECTIONS_MOST);
 }
 
 static const struct type type_word = {"one word of up to 255 characters", .convert = to_word};
@@ -62,15 +60,10 @@ static const struct field issuer_fields[] = {
     {0},
 };
 
-static const struct field *const issuer_tables[] = {
-    issuer_fields,
-    NULL,
-};
-
 static json_t *read_issuer(struct reader *reader, const struct node *node)
 {
     if (node->kind == NODE_MAP)
-        return schema_read_fields(reader, node, issuer_tables);
+        return schema_read_fields(reader, node, TABLES(issuer_fields));
     json_t *url = schema_read(reader, node, &type_issuer_url);
     return url ? json_pack("{so}", "url", url) : NULL;
 }
@@ -91,7 +84,7 @@ static const struct field login_fields[] = {
 };
 
 static const struct type type_issuer = {
-    .read = read_issuer, .forms = FORMS(&type_issuer_url, &(const struct type){.tables = issuer_tables})};
+    .read = read_issuer, .forms = FORMS(&type_issuer_url, &(const struct type){.fields = issuer_fields})};
 
 static const struct field section_fields[] = {
     {.name = "listen",

@@ -2,7 +2,7 @@
  * The `service` section, for `stint serve`. docs/service.md describes its keys. In normal form, "listen" is
  * {address, port}, each of "issuers" is a map with "url", and "operators" is a `who` (common/policy/who.h).
  * "secrets" lists its secret references, each as {provider, key, reference, place}.
- * Other files add keys with a table of fields, listed in `section_tables` or `issuer_tables` in service.c.
+ * store_keys.h has the rest of its keys.
  */
 #pragma once
 

@@ -5,8 +5,7 @@
 
 static json_t *to_count(const char *text, UNUSED const struct reader *reader)
 {
-    uint64_t count = 0;
-    return text_to_number(text, INT32_MAX, &count) == 0 && count > 0 ? json_integer((json_int_t)count) : NULL;
+    return count_up_to(text, INT32_MAX);
 }
 
 static const struct type type_count = {"a whole number from 1 to 2147483647", .convert = to_count};

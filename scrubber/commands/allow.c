@@ -1,6 +1,7 @@
 /* `stint allow`: one more host, for later runs and for live ones. */
 #include "common/address.h"
 #include "common/allowed.h"
+#include "common/live_runs.h"
 #include "common/options.h"
 #include "common/policy/ceiling.h"
 #include "common/policy/policy.h"

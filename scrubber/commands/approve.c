@@ -1,8 +1,8 @@
 /* `stint approve`. */
 #include "scrubber/commands/approve.h"
 
-#include "common/allowed.h"
 #include "common/clock.h"
+#include "common/live_runs.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
 #include "scrubber/control_client.h"

@@ -59,10 +59,9 @@ static int hold_to_repos(struct plan *plan, struct error *error)
 {
     JSON_EACH (text, json_object_get(plan->options, "repo")) {
         struct repo repo;
-        if (repo_parse(json_string_value(text), &repo) < 0)
+        if (policy_parse_repo(plan->policy, json_string_value(text), &repo) < 0)
             options_misuse(&help, "after --repo, write %s", type_repo.expected);
-        if (!repo.host[0])
-            stpcpy(repo.host, policy_default_host(plan->policy));
+
         json_list_add(plan->repos, repo_format(&repo).text);
         json_decref(plan->loans);
         plan->loans = loans_for(plan->policy, plan->repos);

@@ -58,7 +58,7 @@ static void check_sandbox(json_t *findings)
 
 static void check_log(json_t *findings, const json_t *policy)
 {
-    const char *log = json_string_value(policy_get(policy, "audit", "path"));
+    const char *log = policy_log_path(policy);
     AUTO_FREE char *at = xstrdup(log);
     while (access(at, F_OK) < 0 && errno == ENOENT) {
         AUTO_FREE char *child = TAKE(at);
@@ -85,14 +85,14 @@ static void check_key_files(json_t *findings, const json_t *policy)
 static json_t *ask_broker(const struct plan *plan, json_t *providers, struct error *error)
 {
     json_auto_t *input = json_pack("{sO sO}", "providers", providers, "network", plan->network);
-    AUTO_BUF struct buf answer = BUF(MIB);
+
     AUTO_CLOSE int output = memory_file("answer", "", 0);
     error_set(error, "stint-broker gave no answer; reinstall stint");
     if (broker_command(plan, (const char *const[]){"stint-broker", "check", NULL}, input, output, error) !=
             0 ||
-        lseek(output, 0, SEEK_SET) < 0 || read_all(output, &answer) < 0)
+        lseek(output, 0, SEEK_SET) < 0)
         return NULL;
-    return json_parse_object(answer.data, answer.len);
+    return json_read_fd(output, MIB);
 }
 
 static void check_providers(json_t *findings, struct plan *plan)

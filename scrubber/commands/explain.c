@@ -45,7 +45,7 @@ static void print_decision(const json_t *decision)
 static bool is_request_id(const char *word)
 {
     const char *digits = text_after(word, REQUEST_ID_PREFIX);
-    return digits && strlen(digits) == REQUEST_ID_DIGITS && text_made_of(digits, TEXT_DIGITS "abcdef");
+    return digits && strlen(digits) == REQUEST_ID_DIGITS && text_made_of(digits, TEXT_HEX);
 }
 
 int command_explain(char **argv)

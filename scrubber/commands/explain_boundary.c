@@ -191,7 +191,7 @@ static void explain_control(const struct plan *plan, json_t *lines)
         add_list(lines, label, keys);
     }
     add(lines, "the command inside: nothing, for this run or a later one");
-    add(lines, "the log: %s", json_string_value(policy_get(plan->policy, "audit", "path")));
+    add(lines, "the log: %s", policy_log_path(plan->policy));
     AUTO_FREE char *programs = recorder_describe(plan);
     add(lines, "%s", programs);
 }

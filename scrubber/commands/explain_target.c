@@ -111,10 +111,8 @@ static json_t *explain_variable(const struct plan *plan, const char *name)
                     remedy);
 }
 
-static json_t *explain_repo(const struct plan *plan, struct repo *repo)
+static json_t *explain_repo(const struct plan *plan, const struct repo *repo)
 {
-    if (!repo->host[0])
-        stpcpy(repo->host, policy_default_host(plan->policy));
     struct repo_text name = repo_format(repo);
     json_auto_t *alone = json_pack("[s]", name.text);
     json_auto_t *possible = loans_for(plan->policy, alone);
@@ -145,7 +143,7 @@ json_t *explain_target(const struct plan *plan, const char *target)
     if (is_variable_name(target) &&
         (getenv(target) || json_object_get(plan->environment, target) || !strpbrk(target, TEXT_LOWER)))
         return explain_variable(plan, target);
-    if (repo_parse(target, &repo) == 0)
+    if (policy_parse_repo(plan->policy, target, &repo) == 0)
         return explain_repo(plan, &repo);
     if (endpoint_parse(target, strlen(target), &host) == 0 || endpoint_from_url(target, &host, &path) == 0)
         return explain_host(plan, &host);

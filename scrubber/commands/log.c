@@ -89,10 +89,7 @@ static bool fold(struct view *view, const json_t *record)
         return false;
     if (json_object_size(view->counts) > FOLDED_RUNS_MAX)
         print_all_folded(view);
-    json_t *counts = json_object_made(view->counts, run);
-    int64_t count = json_number_at(counts, event) + 1;
-    json_object_set_new(counts, event, json_integer(count));
-    return count > SHOWN_BEFORE_FOLDING;
+    return json_number_add(json_object_made(view->counts, run), event, 1) > SHOWN_BEFORE_FOLDING;
 }
 
 static void end_search(struct view *view)
@@ -125,7 +122,7 @@ int log_open_chosen(struct log_reader *reader, const json_t *policy, const json_
     log_close(reader);
     if (option_value(options, "file"))
         return log_open_file(reader, option_value(options, "file"), error);
-    const char *log = json_string_value(policy_get(policy, "audit", "path"));
+    const char *log = policy_log_path(policy);
     return log_open(reader, log, error) < 0 && errno != ENOENT ? -1 : 0;
 }
 

@@ -7,7 +7,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#define HEX TEXT_DIGITS "abcdef"
 #define COMMIT_DIGITS_LEAST 7
 #define SHA1_DIGITS 40
 #define SHA256_DIGITS 64
@@ -47,7 +46,7 @@ struct log_filter log_filter_from(const struct command_help *help, const json_t 
     const char *commit = option_value(options, "commit");
     const char *named = option_value(options, "repo");
     struct repo repo = {{0}, {0}};
-    if (commit && (!text_made_of(commit, HEX "ABCDEF") || strlen(commit) < COMMIT_DIGITS_LEAST))
+    if (commit && (!text_made_of(commit, TEXT_HEX "ABCDEF") || strlen(commit) < COMMIT_DIGITS_LEAST))
         options_misuse(help, "--commit is not valid; write %d or more digits of its id", COMMIT_DIGITS_LEAST);
     if (named && repo_parse(named, &repo) < 0)
         options_misuse(help, "--repo is not valid; write OWNER/NAME or HOST/OWNER/NAME");
@@ -93,7 +92,7 @@ static bool names_commit(json_t *value, const char *commit)
     size_t len = json_string_length(value);
     if (len == SHA1_DIGITS || len == SHA256_DIGITS)
         return strncasecmp(json_string_value(value), commit, strlen(commit)) == 0 &&
-               text_made_of(json_string_value(value), HEX);
+               text_made_of(json_string_value(value), TEXT_HEX);
     JSON_EACH (item, value)
         if (names_commit(item, commit))
             return true;

@@ -91,7 +91,7 @@ static void add_field(struct buf *line, const char *key, json_t *value)
     buf_printf(line, " %s=", key);
     if (text_equal(key, "withheld"))
         buf_printf(line, "%zu", json_array_size(value));
-    else if (text && strlen(text) >= HASH_DIGITS_LEAST && text_made_of(text, TEXT_DIGITS "abcdef"))
+    else if (text && strlen(text) >= HASH_DIGITS_LEAST && text_made_of(text, TEXT_HEX))
         buf_printf(line, "%.*s", HASH_SHOWN, text);
     else
         add_value(line, value, ",");

@@ -68,6 +68,6 @@ int command_log_policy(char **argv)
         options_misuse(&help, "name one run at most");
     struct error error;
     json_auto_t *policy = policy_load(option_value(options, "config"), &error);
-    const char *log = json_string_value(policy_get(policy, "audit", "path"));
+    const char *log = policy_log_path(policy);
     return command_finish(policy ? print_policy(log, argv[0], &error) : -1, &error);
 }

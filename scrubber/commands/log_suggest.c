@@ -32,7 +32,7 @@ struct suggestions {
 static void count(json_t *counts, const char *key)
 {
     if (json_object_get(counts, key) || json_object_size(counts) < NAMES_MAX)
-        json_object_set_new(counts, key, json_integer(json_number_at(counts, key) + 1));
+        json_number_add(counts, key, 1);
 }
 
 /* Each of these returns whether the refusal is dealt with: by a line, or by the policy as it is now. */
@@ -41,7 +41,7 @@ static bool suggest_host(struct suggestions *all, const char *target)
     struct endpoint host;
     if (endpoint_parse(target, strlen(target), &host) < 0)
         return false;
-    struct endpoint_text pattern = endpoint_format(&host, host.port == PORT_HTTP ? PORT_HTTP : PORT_HTTPS);
+    struct endpoint_text pattern = endpoint_format_pattern(&host);
     const char *rule = host.port ? network_allowed_by(all->network, &host) : NULL;
     if (rule ? !text_equal(rule, NETWORK_RULE_ANY) : !host.port && network_allows_name(all->network, &host))
         return true;

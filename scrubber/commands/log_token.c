@@ -20,28 +20,19 @@
 /* A SHA-256 in either alphabet of base64, as GitHub's audit log has it in `hashed_token`. */
 static bool from_base64(const char *word, struct digest *digest)
 {
-    static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ" TEXT_LOWER TEXT_DIGITS "+/";
+
     if (strspn(word, TEXT_ALNUM "+/-_") != BASE64_DIGITS || strlen(word) > BASE64_DIGITS + 1)
         return false;
-    unsigned char bytes[sizeof(digest->hex) / 2];
-    unsigned bits = 0;
-    for (size_t i = 0, len = 0, held = 0; i < BASE64_DIGITS; i++) {
-        int c = word[i] == '-' ? '+' : word[i] == '_' ? '/' : word[i];
-        bits = (bits & 0xffU) << 6 | (unsigned)(strchr(alphabet, c) - alphabet);
-        held += 6;
-        if (held >= 8) {
-            held -= 8;
-            bytes[len++] = (unsigned char)(bits >> held);
-        }
-    }
-    text_hex(bytes, sizeof(bytes), digest->hex);
+    AUTO_BUF struct buf bytes = BUF(sizeof(digest->hex) / 2);
+    (void)buf_add_from_base64(&bytes, word, BASE64_DIGITS);
+    text_hex(bytes.data, bytes.len, digest->hex);
     return true;
 }
 
 /* Each reading of a word, as a token_sha256 or an access_key_id would hold it. */
 static void add_readings(json_t *wanted, const char *word)
 {
-    struct digest digest = digest_of(word, strlen(word));
+    struct digest digest = digest_of_text(word);
     json_object_set_new(wanted, digest.hex, json_true());
     if (from_base64(word, &digest))
         json_object_set_new(wanted, digest.hex, json_true());

@@ -55,8 +55,7 @@ static int become_broker(const char *command, const char *provider, json_t *opti
     if (!path)
         return -1;
     json_auto_t *input = json_pack("{sO sO}", "services", services, "network", plan.network);
-    AUTO_BUF struct buf text = BUF(BRIEF_MAX);
-    AUTO_CLOSE int fd = json_add_line(&text, input) < 0 ? -1 : memory_file("input", text.data, text.len);
+    AUTO_CLOSE int fd = json_memory_file("input", input, BRIEF_MAX);
     if (fd >= 0 && dup2(fd, STDIN_FILENO) >= 0)
         execl(path, "stint-broker", command, (char *)NULL);
     return fail_errno(error, "cannot start %s", path);

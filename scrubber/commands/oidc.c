@@ -24,8 +24,8 @@ static int publish(json_t *options, const char *name, const char *named_folder, 
         return -1;
     if (!text_equal(json_text_at(policy_get(plan.policy, "providers", name), "type"), "oidc"))
         return fail(error, "the policy has no provider of that name with \"type: oidc\"; add one");
-    AUTO_FREE char *here = getcwd(NULL, 0);
-    AUTO_FREE char *absolute = path_absolute(named_folder, here ? here : "/");
+
+    AUTO_FREE char *absolute = path_from_here(named_folder);
     AUTO_FREE char *folder = path_resolved(absolute);
     if (secrets_prepare(&plan, name, error) < 0 || secrets_refuse_planted(plan.policy, name, error) < 0)
         return -1;

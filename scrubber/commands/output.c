@@ -16,8 +16,7 @@ int command_record(const json_t *policy, const char *event, json_t *fields, stru
     char id[17] = "";
     (void)random_hex(id, sizeof(id));
     json_object_set_new(fields, "uid", json_integer(getuid()));
-    return audit_append(&(struct audit){json_string_value(policy_get(policy, "audit", "path")), id}, event,
-                        fields, AUDIT_WRITTEN, error);
+    return audit_append(&(struct audit){policy_log_path(policy), id}, event, fields, AUDIT_WRITTEN, error);
 }
 
 int hand_to_broker(char **argv)

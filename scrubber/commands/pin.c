@@ -20,10 +20,9 @@ static const struct command_help help = {
 static int pin_named(struct workspace *workspace, const json_t *policy, const char *named)
 {
     struct repo repo;
-    if (repo_parse(named, &repo) < 0)
+    if (policy_parse_repo(policy, named, &repo) < 0)
         options_misuse(&help, "that is not a repository's name");
-    if (!repo.host[0])
-        stpcpy(repo.host, policy_default_host(policy));
+
     return json_object_set_new(workspace->record, "origin", json_string(repo_format(&repo).text));
 }
 

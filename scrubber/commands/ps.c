@@ -1,6 +1,6 @@
 /* `stint ps`: the live runs, and what they hold. */
-#include "common/allowed.h"
 #include "common/clock.h"
+#include "common/live_runs.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
 #include "scrubber/control_client.h"

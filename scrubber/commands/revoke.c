@@ -1,7 +1,7 @@
 /* `stint revoke`: the kill switch. It acts first and records after, so that it works with no log. */
-#include "common/allowed.h"
 #include "common/audit.h"
 #include "common/brief.h"
+#include "common/live_runs.h"
 #include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"

@@ -140,7 +140,7 @@ void home_note_registries(struct plan *plan, const char *kind, const char *text)
         if (endpoint_from_url(url, &host, &path) == 0 && !host.is_address &&
             !text_equal(host.host, "localhost"))
             json_list_add(json_list_made(json_object_made(plan->home, "registries"), kind),
-                          endpoint_format(&host, host.port == PORT_HTTP ? PORT_HTTP : PORT_HTTPS).text);
+                          endpoint_format_pattern(&host).text);
     }
 }
 

@@ -12,9 +12,7 @@
 static void have_it_made(const struct plan *plan)
 {
     json_auto_t *variables = broker_environment(plan);
-    AUTO_FREE const char **env = xcalloc(json_array_size(variables) + 1, sizeof(*env));
-    for (size_t i = 0; i < json_array_size(variables); i++)
-        env[i] = json_string_value(json_array_get(variables, i));
+    AUTO_FREE const char **env = json_list_texts(variables);
     pid_t pid = process_start(&(struct process_spec){plan->broker_path,
                                                      (const char *const[]){"stint-broker", "authority", NULL},
                                                      env, (int[]){-1, -1, STDERR_FILENO}, 3});

@@ -180,7 +180,7 @@ static int protect_policy(const struct guard *guard)
 
 static int protect_log_folders(const struct guard *guard, const char *state)
 {
-    const char *log = json_string_value(policy_get(guard->plan->policy, "audit", "path"));
+    const char *log = policy_log_path(guard->plan->policy);
     AUTO_FREE char *folder = log_file(log, "");
     if (path_below(folder, state))
         return 0;
@@ -208,7 +208,7 @@ static int protect_all(const struct guard *guard)
         {plan->user.account_home, "your home", NOT_WRITABLE},
         {state, "stint's state", NOT_VISIBLE_IN_PART},
         {runtime, "stint's runtime folder", NOT_VISIBLE_IN_PART},
-        {json_string_value(policy_get(plan->policy, "audit", "path")), "the log", NOT_VISIBLE},
+        {policy_log_path(plan->policy), "the log", NOT_VISIBLE},
         {self ? self : plan->helper_path, "stint's programs", NOT_WRITABLE},
         {started_as, "stint's programs", NOT_WRITABLE},
         {plan->helper_path, "stint's programs", NOT_WRITABLE},

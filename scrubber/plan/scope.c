@@ -67,9 +67,8 @@ int plan_scope(struct plan *plan, struct error *error)
 
     JSON_EACH (text, named) {
         struct repo repo;
-        if (repo_parse(json_string_value(text), &repo) == 0 && !repo.host[0])
-            stpcpy(repo.host, policy_default_host(plan->policy));
-        json_list_add(plan->repos, repo_format(&repo).text);
+        if (policy_parse_repo(plan->policy, json_string_value(text), &repo) == 0)
+            json_list_add(plan->repos, repo_format(&repo).text);
     }
     plan->loans = loans_for(plan->policy, plan->repos);
     plan_limit_loans(plan);

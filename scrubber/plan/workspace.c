@@ -11,7 +11,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,7 +51,7 @@ static json_t *read_record(const char *folder, struct error *error)
 
 static char *state_of(const char *root)
 {
-    return xasprintf("workspaces/%.32s", digest_of(root, strlen(root)).hex);
+    return xasprintf("workspaces/%.32s", digest_of_text(root).hex);
 }
 
 /* A linked worktree shares its main checkout's remotes, and so its pins. */
@@ -107,8 +106,8 @@ int workspace_save(struct workspace *workspace, struct error *error)
     AUTO_CLOSE int folder = state_open(workspace->state, error);
     if (folder < 0)
         return -1;
-    AUTO_CLOSE int lock = openat(folder, ".", O_RDONLY | O_CLOEXEC);
-    if (lock < 0 || flock(lock, LOCK_EX) < 0)
+    AUTO_CLOSE int lock = lock_folder(folder);
+    if (lock < 0)
         return fail_errno(error, "cannot lock the workspace's record");
     json_auto_t *latest = read_record(workspace->state, error);
     if (!latest)

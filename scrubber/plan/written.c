@@ -43,8 +43,7 @@ static int mark(const char *name, struct error *error)
     AUTO_CLOSE int marks = state_open(FOLDER, error);
     if (marks < 0)
         return -1;
-    if (create_file(marks, digest_of(name, strlen(name)).hex, 0600, name, strlen(name)) < 0 &&
-        errno != EEXIST)
+    if (create_file(marks, digest_of_text(name).hex, 0600, name, strlen(name)) < 0 && errno != EEXIST)
         return fail_errno(error, "cannot write in the state folder");
     return 0;
 }

@@ -39,7 +39,7 @@ int journal_share(const struct plan *plan, struct error *error)
 struct journal journal_of(const struct plan *plan, int lent)
 {
     return (struct journal){
-        .audit = {.path = json_string_value(policy_get(plan->policy, "audit", "path")), .run = plan->run},
+        .audit = {.path = policy_log_path(plan->policy), .run = plan->run},
         .redactor = {.shared = lent},
     };
 }

@@ -72,8 +72,7 @@ static int report(const json_t *options, const char *run, struct error *error)
     CLEANUP(story_clear) struct story story = {0};
     const char *html = option_value(options, "html");
     bool began = progress_begin("reading the log");
-    int r =
-        policy ? story_read(&story, json_string_value(policy_get(policy, "audit", "path")), run, error) : -1;
+    int r = policy ? story_read(&story, policy_log_path(policy), run, error) : -1;
     progress_end(&began);
     if (r < 0 || (html && save_page(&story, html, error) < 0))
         return -1;

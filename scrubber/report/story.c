@@ -1,6 +1,5 @@
 #include "scrubber/report/story.h"
 
-#include "common/allowed.h"
 #include "common/io.h"
 #include "common/live_runs.h"
 #include "common/log_chain.h"

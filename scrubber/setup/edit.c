@@ -89,8 +89,7 @@ int edit_block(const char *path, const char *owner, const char *body, struct err
             owner, path);
     if (body)
         buf_printf(&after, OPENING SEAL "%s; --undo removes these lines\n%.*s" CLOSING, owner,
-                   digest_of(body, strlen(body)).hex, made_file ? MADE_FILE : "", (int)strlen(body) - 1, body,
-                   owner);
+                   digest_of_text(body).hex, made_file ? MADE_FILE : "", (int)strlen(body) - 1, body, owner);
     if (before.len == after.len && memcmp(buf_text(&before), buf_text(&after), after.len) == 0)
         return 0;
     if ((after.len == 0 && made_file ? edit_remove(path, error) : edit_write(path, &after, error)) < 0)

@@ -74,9 +74,8 @@ int machine_look(struct machine *machine, json_t *options, struct error *error)
 {
     const char *named =
         option_value(options, "config") ? option_value(options, "config") : getenv("STINT_CONFIG");
-    AUTO_FREE char *here = getcwd(NULL, 0);
-    machine->policy_path =
-        named && named[0] ? path_absolute(named, here ? here : "/") : policy_default_path();
+
+    machine->policy_path = named && named[0] ? path_from_here(named) : policy_default_path();
     struct stat st;
     machine->has_policy = lstat(machine->policy_path, &st) == 0;
 
@@ -87,7 +86,7 @@ int machine_look(struct machine *machine, json_t *options, struct error *error)
     if (plan_make_rules(&machine->plan, rules, error) < 0)
         return -1;
     if (option_value(options, "ca-file")) {
-        AUTO_FREE char *roots = path_absolute(option_value(options, "ca-file"), here ? here : "/");
+        AUTO_FREE char *roots = path_from_here(option_value(options, "ca-file"));
         if (access(roots, R_OK) < 0)
             return fail_errno(error, "cannot read %s", roots);
         if (json_object_set_new(machine->plan.network, "ca_file", json_string(roots)) < 0)

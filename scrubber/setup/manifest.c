@@ -96,7 +96,7 @@ static void respond_in_words(int *fd, const char *status, const char *words)
 /* By their hashes, so that the time taken says nothing of the secret. */
 static bool is_secret(const char *given, const char *secret)
 {
-    return given && text_equal(digest_of(given, strlen(given)).hex, digest_of(secret, strlen(secret)).hex);
+    return given && text_equal(digest_of_text(given).hex, digest_of_text(secret).hex);
 }
 
 static char *code_in(const struct manifest_flow *flow, const struct http_get *request)

@@ -129,7 +129,7 @@ static void on_trust_policy(void *data, const struct file_answer *file)
         return;
     }
     json_object_set_new(exchange->details, "trust_policy_sha256",
-                        json_string(digest_of(file->text, strlen(file->text)).hex));
+                        json_string(digest_of_text(file->text).hex));
     struct error error;
     json_auto_t *trust = trust_policy_parse(
         name, file->text, text_equal(json_text_at(exchange->loan, "repo"), exchange->organisation_repo),

@@ -70,8 +70,7 @@ static bool recall(const char *key, int64_t oldest_ms, struct file_answer *answe
 static void remember(const char *key, const char *text)
 {
     json_object_del(cache.files, key);
-    if (json_object_size(cache.files) >= FILES_KEPT)
-        json_object_del(cache.files, json_object_iter_key(json_object_iter(cache.files)));
+    json_keep_newest(cache.files, FILES_KEPT - 1);
     json_object_set_new(cache.files, key,
                         json_pack("{so* sI}", "text", text ? json_bytes(text) : NULL, "at_ms",
                                   (json_int_t)clock_elapsed_ms()));

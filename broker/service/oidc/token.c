@@ -2,6 +2,7 @@
 
 #include "broker/service/oidc/jwk.h"
 #include "common/clock.h"
+#include "common/job_identity.h"
 #include "common/text.h"
 #include "providers/jwt.h"
 
@@ -116,28 +117,22 @@ int token_check_claims(const json_t *claims, const json_t *issuer, time_t *expir
     return 0;
 }
 
-static bool is_addressed_to(const json_t *claims, const char *name)
-{
-    const json_t *audience = json_object_get(claims, "aud");
-    return text_equal(json_string_value(audience), name) || json_list_has(audience, name);
-}
-
 static bool is_from_login(const json_t *claims, const json_t *login)
 {
     const char *client = json_text_at(login, "client_id");
     return text_equal(json_text_at(claims, "iss"), json_text_at(login, "issuer")) &&
-           is_addressed_to(claims, client) &&
+           claims_name_audience(claims, client) &&
            (!json_object_get(claims, "azp") || text_equal(json_text_at(claims, "azp"), client));
 }
 
 int token_check_audience(const json_t *claims, const json_t *issuer, const json_t *section,
                          struct error *error)
 {
-    if (is_addressed_to(claims, json_text_at(section, "domain")) ||
+    if (claims_name_audience(claims, json_text_at(section, "domain")) ||
         is_from_login(claims, json_object_get(section, "login")))
         return 0;
     JSON_EACH (name, json_object_get(issuer, "audience"))
-        if (is_addressed_to(claims, json_string_value(name)))
+        if (claims_name_audience(claims, json_string_value(name)))
             return 0;
     AUTO_FREE char *named = json_dumps(json_object_get(claims, "aud"), JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
     return fail(error, "the token of %.255s is for the audience %.255s, and not for %s",

@@ -45,7 +45,7 @@ static void on_attended(void *data)
 static void start(struct attendant *attendant, struct store_setup *setup)
 {
     attendant->busy = true;
-    attendant->setup = setup_hold(setup);
+    attendant->setup = store_setup_hold(setup);
     attendant->last = attendant->finished;
     attendant->result = -1;
     if (worker_run(attendant->base, attend_blocking, on_attended, attendant, &attendant->error) < 0)

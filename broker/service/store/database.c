@@ -62,7 +62,7 @@ int database_open(struct pq *pq, const char *url, struct error *error)
 int database_visit(struct pq *pq, const json_t *policy, struct error *error)
 {
     AUTO_BUF struct buf url = BUF(SECRET_MAX);
-    return setup_read_database(policy, &url, error) < 0 || pq_connect(pq, url.data, error) < 0 ||
+    return store_setup_read_database(policy, &url, error) < 0 || pq_connect(pq, url.data, error) < 0 ||
                    schema_version(pq, error) < 0
                ? -1
                : 0;

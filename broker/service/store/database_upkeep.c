@@ -3,6 +3,7 @@
 #include "broker/service/store/database_upkeep.h"
 
 #include "broker/log/checkpoint.h"
+#include "broker/log/forward.h"
 #include "broker/log/keys.h"
 #include "broker/log/sinks.h"
 #include "broker/service/store/database.h"
@@ -12,7 +13,6 @@
 
 #define CHECKPOINT_TASK "checkpoint"
 #define UPKEEP_LOCK "x'7374696e7475'::bigint" /* "stintu" */
-#define CHECKPOINT_EVERY_S 600
 #define PRUNED_AT_ONCE 100000
 #define SENT_AT_ONCE (512 * KIB)
 /* For one destination in one round, so that a busy log leaves time for the rest. */
@@ -62,10 +62,7 @@ static int64_t send_rows(const struct round *round, const json_t *destination, j
 
 static int deliver(struct round *round, const json_t *destination, int64_t *reached, struct error *error)
 {
-    AUTO_FREE char *address =
-        xasprintf("%s %s", json_text_at(destination, "type"),
-                  json_text_or(destination, "url", json_text_at(destination, "socket")));
-    struct digest task = digest_of(address, strlen(address));
+    struct digest task = forward_destination_id(destination);
     json_auto_t *cursor = read_task(round->pq, task.hex, error);
     if (!cursor)
         return -1;
@@ -140,7 +137,7 @@ static int sign(const struct round *round, const json_t *latest, int64_t pruned,
         pq_close(round->pq);
         return -1;
     }
-    if (append_one(round, &head, CHECKPOINT_EVENT, fields, &line, error) < 0 ||
+    if (append_one(round, &head, LOG_CHECKPOINT, fields, &line, error) < 0 ||
         write_task(round->pq, CHECKPOINT_TASK, head.chain.seq, line.data, error) < 0 ||
         pq_run(round->pq, "COMMIT", NULL, error) < 0)
         return -1;
@@ -159,8 +156,8 @@ static int sign_if_due(const struct round *round, bool now, struct error *error)
     json_auto_t *latest = line ? audit_parse(line, strlen(line)) : NULL;
     time_t signed_at = 0;
     (void)clock_parse(json_text_or(latest, "time", ""), &signed_at);
-    int64_t every = json_number_at(round->settings, "checkpoint_every");
-    bool due = now || time(NULL) - signed_at >= (every > 0 ? every : CHECKPOINT_EVERY_S) ||
+
+    bool due = now || time(NULL) - signed_at >= log_checkpoint_every(round->settings) ||
                pq_integer(found, 0) == PRUNED_AT_ONCE;
     bool needed = pq_integer(found, 0) > 0 || pq_integer(found, 2) > json_number_at(latest, "seq");
     return due && needed ? sign(round, latest, pq_integer(found, 1), error) : 0;

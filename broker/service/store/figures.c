@@ -1,4 +1,5 @@
 /* The store's part of /metrics. No label holds anything of a caller's or of the policy's. */
+#include "broker/service/metrics.h"
 #include "broker/service/store/parts.h"
 
 #include <inttypes.h>
@@ -26,7 +27,7 @@ static const struct {
 
 static void add_gauge(struct buf *out, const char *name, const char *help, size_t value)
 {
-    buf_printf(out, "# HELP %s %s\n# TYPE %s gauge\n%s %zu\n", name, help, name, name, value);
+    metrics_add_figure(out, name, "gauge", help, value);
 }
 
 void store_metrics(const struct store *store, struct buf *out)
@@ -34,7 +35,7 @@ void store_metrics(const struct store *store, struct buf *out)
     for (size_t i = 0; i < COUNTER_COUNT; i++) {
         const char *family = counters[i].family;
         if (counters[i].help)
-            buf_printf(out, "# HELP %s %s\n# TYPE %s counter\n", family, counters[i].help, family);
+            metrics_describe(out, family, "counter", counters[i].help);
         buf_printf(out, "%s%s %" PRIu64 "\n", family, counters[i].labels, store->counts[i]);
     }
     add_gauge(out, "stint_store_up", "Whether the last transaction succeeded.",

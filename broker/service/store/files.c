@@ -119,8 +119,7 @@ static int append(struct files *files, const struct batch *batch)
 static int commit(struct backend *backend, struct batch *batch, struct error *error)
 {
     struct files *files = (struct files *)backend;
-    struct audit audit = {.path = json_string_value(policy_get(batch->setup->policy, "audit", "path")),
-                          .run = files->run};
+    struct audit audit = {.path = policy_log_path(batch->setup->policy), .run = files->run};
     if (json_array_size(batch->records) > 0 &&
         audit_append_batch(&audit, TAKE(batch->records), batch->durable ? AUDIT_ON_DISK : AUDIT_WRITTEN,
                            error) < 0)

@@ -7,11 +7,6 @@
 
 #include <string.h>
 
-static const char *log_path(const json_t *policy)
-{
-    return json_string_value(policy_get(policy, "audit", "path"));
-}
-
 static void add_if_about(json_t *records, const char *line, const char *request_id)
 {
     json_auto_t *record = strstr(line, request_id) ? audit_parse(line, strlen(line)) : NULL;
@@ -33,7 +28,7 @@ json_t *store_find_records(const json_t *policy, const char *request_id, struct 
         return rows ? TAKE(records) : NULL;
     }
     AUTO_READER struct log_reader reader = {0};
-    if (log_open(&reader, log_path(policy), error) < 0)
+    if (log_open(&reader, policy_log_path(policy), error) < 0)
         return NULL;
     while (log_next(&reader))
         add_if_about(records, buf_text(&reader.line), request_id);
@@ -43,7 +38,7 @@ json_t *store_find_records(const json_t *policy, const char *request_id, struct 
 static int export_files(const json_t *policy, int64_t after, FILE *out, struct error *error)
 {
     AUTO_READER struct log_reader reader = {0};
-    if (log_open(&reader, log_path(policy), error) < 0)
+    if (log_open(&reader, policy_log_path(policy), error) < 0)
         return -1;
     for (bool reached = after == 0; log_next(&reader);) {
         json_auto_t *record = reached ? NULL : audit_parse(buf_text(&reader.line), reader.line.len);

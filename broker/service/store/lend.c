@@ -321,7 +321,7 @@ void store_lend(struct store *store, const struct store_request *request, store_
     const json_t *loan = request->loan;
     struct errand *errand = xcalloc(1, sizeof(*errand));
     errand->store = store;
-    errand->setup = setup_hold(store->setup);
+    errand->setup = store_setup_hold(store->setup);
     errand->outcome = STORE_FAILED;
     errand->done = done;
     errand->data = data;
@@ -335,7 +335,7 @@ void store_lend(struct store *store, const struct store_request *request, store_
     errand->fresh = request->fresh;
     errand->own = request->own;
     errand->modest = request->modest;
-    errand->source = setup_source(store->setup, json_text_at(loan, "provider"));
+    errand->source = store_setup_source(store->setup, json_text_at(loan, "provider"));
     errand->caller =
         caller_key(json_text_at(request->caller, "issuer"), json_text_or(request->caller, "subject", ""));
     if (!errand->about || find_slot(errand, request) < 0)

@@ -127,7 +127,7 @@ static int find_block(struct operation *operation, enum table *table, struct dig
     if (!caller == !repo || (issuer && !caller))
         return fail(&operation->error, "name either a caller, perhaps with its issuer, or a repo");
     *table = caller ? TABLE_BLOCKED_CALLERS : TABLE_BLOCKED_REPOS;
-    *key = caller ? caller_key(issuer, caller) : digest_of(repo, strlen(repo));
+    *key = caller ? caller_key(issuer, caller) : digest_of_text(repo);
     return 0;
 }
 

@@ -4,7 +4,7 @@
 #include "broker/service/store/attendant.h"
 #include "broker/service/store/shared.h"
 
-enum counter {
+enum store_counter {
     COUNT_ISSUED,
     COUNT_LENT_AGAIN,
     COUNT_DENIED,

@@ -78,7 +78,7 @@ struct provider *limit_pick(struct shared *shared, const struct store_setup *set
         }
         soonest = wait < soonest ? wait : soonest;
     }
-    const struct source *source = setup_source(setup, best);
+    const struct source *source = store_setup_source(setup, best);
     if (!source) {
         *wait_s = soonest;
         return NULL;

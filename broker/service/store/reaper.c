@@ -49,7 +49,7 @@ static struct revocation *revocation_new(struct reaper *reaper, json_t *row)
 {
     struct revocation *revocation = xcalloc(1, sizeof(*revocation));
     *revocation = (struct revocation){
-        .reaper = reaper, .setup = setup_hold(reaper->store->setup), .row = json_incref(row)};
+        .reaper = reaper, .setup = store_setup_hold(reaper->store->setup), .row = json_incref(row)};
     return revocation;
 }
 
@@ -304,7 +304,7 @@ static void on_asked(struct step *step, const char *failure)
 
 bool store_has_lent(const struct store *store, const char *token)
 {
-    const json_t *row = shared_get(store->shared, TABLE_LEASES, digest_of(token, strlen(token)).hex);
+    const json_t *row = shared_get(store->shared, TABLE_LEASES, digest_of_text(token).hex);
     return json_number_at(row, "lend_until") != 0;
 }
 
@@ -315,7 +315,7 @@ void store_revoke(struct store *store, const char *request_id, const char *token
         return;
     struct revocation *revocation = revocation_new(store->reaper, NULL);
     revocation->request = xstrdup(request_id);
-    revocation->asked = digest_of(token, strlen(token));
+    revocation->asked = digest_of_text(token);
     revocation->done = done;
     revocation->data = data;
     revocation->step = (struct step){.decide = decide_asked, .done = on_asked};

@@ -21,8 +21,8 @@ static int check(json_t *selector, struct error *error)
 {
     const char *token = json_text_at(selector, "token");
     const char *repo = json_text_at(selector, "repo");
-    if (token && (!text_made_of(token, TEXT_DIGITS "abcdef") || strlen(token) < HASH_PREFIX_LEAST ||
-                  strlen(token) > HASH_LEN))
+    if (token &&
+        (!text_made_of(token, TEXT_HEX) || strlen(token) < HASH_PREFIX_LEAST || strlen(token) > HASH_LEN))
         return fail(error, "token is not a token's SHA-256 in hex, or its first %d digits or more",
                     HASH_PREFIX_LEAST);
     return repo ? read_repo(selector, repo, error) : 0;

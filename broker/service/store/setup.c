@@ -66,7 +66,7 @@ static int open_sources(struct store_setup *setup, struct error *error)
     return 0;
 }
 
-int setup_read_database(const json_t *policy, struct buf *url, struct error *error)
+int store_setup_read_database(const json_t *policy, struct buf *url, struct error *error)
 {
     if (secret_read(json_string_value(policy_get(policy, "service", "database")), url, error) < 0)
         return fail(error, "service.database: %s", error->text);
@@ -92,16 +92,12 @@ static int open_folder(struct store_setup *setup, struct error *error)
     return take_fd(&folder);
 }
 
-/* It takes its name only once it is whole and on disk. */
 static int make_own_key(int folder)
 {
     char hex[65];
-    (void)unlinkat(folder, OWN_KEY ".new", 0);
-    AUTO_CLOSE int fd = open_no_links(folder, OWN_KEY ".new", O_WRONLY | O_CREAT | O_EXCL, 0600);
-    bool made = fd >= 0 && random_hex(hex, sizeof(hex)) == 0 && write_all(fd, hex, sizeof(hex) - 1) == 0 &&
-                fsync(fd) == 0 && linkat(folder, OWN_KEY ".new", folder, OWN_KEY, 0) == 0;
+    int r = random_hex(hex, sizeof(hex)) < 0 ? -1 : create_file_durably(folder, OWN_KEY, hex, strlen(hex));
     explicit_bzero(hex, sizeof(hex));
-    return made ? unlinkat(folder, OWN_KEY ".new", 0) : -1;
+    return r;
 }
 
 static int read_own_key(struct store_setup *setup, int folder, struct error *error)
@@ -141,7 +137,7 @@ static int read_place_and_keys(struct store_setup *setup, struct error *error)
         return fail(error,
                     "with service.database, audit.keep and audit.checkpoint_every need audit.key; give every "
                     "replica the same one");
-    return setup_read_database(setup->policy, &setup->database, error);
+    return store_setup_read_database(setup->policy, &setup->database, error);
 }
 
 struct store_setup *store_prepare(json_t *policy, struct error *error)
@@ -158,7 +154,7 @@ struct store_setup *store_prepare(json_t *policy, struct error *error)
     return NULL;
 }
 
-struct store_setup *setup_hold(struct store_setup *setup)
+struct store_setup *store_setup_hold(struct store_setup *setup)
 {
     setup->references++;
     return setup;
@@ -177,7 +173,7 @@ void store_setup_free(struct store_setup *setup)
     free_wiped(setup);
 }
 
-const struct source *setup_source(const struct store_setup *setup, const char *name)
+const struct source *store_setup_source(const struct store_setup *setup, const char *name)
 {
     for (size_t i = 0; i < setup->source_count; i++)
         if (text_equal(setup->sources[i].provider->name, name))

@@ -27,8 +27,8 @@ struct store_setup {
     int64_t approve_ms;
 };
 
-struct store_setup *setup_hold(struct store_setup *setup);
+struct store_setup *store_setup_hold(struct store_setup *setup);
 /* NULL if the policy has no such provider. */
-const struct source *setup_source(const struct store_setup *setup, const char *name);
+const struct source *store_setup_source(const struct store_setup *setup, const char *name);
 /* Reads the URL that service.database refers to. */
-int setup_read_database(const json_t *policy, struct buf *url, struct error *error);
+int store_setup_read_database(const json_t *policy, struct buf *url, struct error *error);

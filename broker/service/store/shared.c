@@ -73,7 +73,7 @@ static json_t *list_changes(const struct shared *shared, const json_t *from)
 
 static void open_batch(struct shared *shared)
 {
-    shared->batch = (struct batch){.setup = setup_hold(*shared->setup), .records = json_array()};
+    shared->batch = (struct batch){.setup = store_setup_hold(*shared->setup), .records = json_array()};
     shared->result = 0;
 }
 

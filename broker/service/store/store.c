@@ -170,26 +170,12 @@ void store_drain(struct store *store, void (*done)(void *), void *data)
     store_tick_soon(store);
 }
 
-static bool stays(const struct store_setup *old, const struct store_setup *new, const char *section,
-                  const char *key)
+void store_reload(struct store *store, struct store_setup *setup)
 {
-    const json_t *was = policy_get(old->policy, section, key);
-    const json_t *is = policy_get(new->policy, section, key);
-    return was == is || json_equal(was, is);
-}
-
-int store_reload(struct store *store, struct store_setup *setup, struct error *error)
-{
-    if (!stays(store->setup, setup, "service", "database") ||
-        !stays(store->setup, setup, "service", "state") || !stays(store->setup, setup, "audit", "path")) {
-        store_setup_free(setup);
-        return fail(error, "service.database, service.state and audit.path change only with a restart");
-    }
     store_setup_free(store->setup);
     store->setup = setup;
     store->resealed = false;
     store_tick_soon(store);
-    return 0;
 }
 
 static int start(struct store *store, struct error *error)

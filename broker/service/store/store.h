@@ -77,8 +77,8 @@ void store_setup_free(struct store_setup *setup);
 
 /* Takes over `setup`. A database that is away is no failure: the store is not ready until it is back. */
 struct store *store_open(struct event_base *base, struct store_setup *setup, struct error *error);
-/* Takes over `setup`. Leases stay. It fails, and changes nothing, if the state or the log would move. */
-int store_reload(struct store *store, struct store_setup *setup, struct error *error);
+/* Takes over `setup`. Leases stay. The state and the log must be where they were. */
+void store_reload(struct store *store, struct store_setup *setup);
 /* Refuses new requests, and calls `done` once those under way have their answers and records. Leases stay. */
 void store_drain(struct store *store, void (*done)(void *), void *data);
 /* Only if workers_busy() is false. */

@@ -132,7 +132,7 @@ bool admit_index_entry(const struct index_entry *entry)
 
 size_t object_name_length(const char *text)
 {
-    size_t len = strspn(text, TEXT_DIGITS "abcdef");
+    size_t len = strspn(text, TEXT_HEX);
     return len == 40 || len == 64 ? len : 0;
 }
 
