@@ -17,6 +17,7 @@ broker_sources = approval_sources + files(
   'gateway_question.c',
   'git_credential.c',
   'git_sign.c',
+  'input.c',
   'key.c',
   'lease.c',
   'ledger.c',

@@ -200,7 +200,7 @@ def test_a_reload_with_a_bad_app_key_or_another_state_folder_changes_nothing(sit
     assert "kept the old" in site.reload()
     site.world.key_file.write_text(forge.key_pem)
     site.settings(state=site.world.home / "elsewhere")
-    assert "only with a restart" in site.reload()
+    assert "takes a restart" in site.reload()
     assert site.ask().status == 200
 
 
