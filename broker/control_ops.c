@@ -1,5 +1,6 @@
 #include "broker/control_ops.h"
 
+#include "broker/peer.h"
 #include "common/text.h"
 #include "common/wire.h"
 
@@ -19,24 +20,10 @@ static void reply_with(struct client *client, json_t *body)
     desk_reply(client, &fields);
 }
 
-/* In how many PID namespaces a process is, from that of this /proc down. 0 if that is not known. */
-static size_t namespace_depth(const char *process)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%s/status", process);
-    AUTO_BUF struct buf status = BUF(MIB);
-    const char *line = read_file(AT_FDCWD, path, &status) < 0 ? NULL : strstr(buf_text(&status), "\nNSpid:");
-    size_t depth = 0;
-    for (line = line ? line + 1 : ""; *line && *line != '\n'; line++)
-        depth += *line == '\t';
-    return depth;
-}
-
 /* No sandbox has this socket in its tree. Should one get at it all the same, it still has no say. */
 static bool admit_person(struct client *client)
 {
-    AUTO_FREE char *process = xasprintf("%d", (int)client->pid);
-    /* The kernel gives 0 for a process above this namespace. */
-    if (client->pid == 0 || namespace_depth(process) == namespace_depth("self"))
+    if (peer_is_outside(client->pid))
         return true;
     desk_refuse(client,
                 "requests are not shown or answered in a sandbox or a container; use a terminal outside");

@@ -11,6 +11,7 @@
 
 #define CLIENTS_MAX 128 /* Further ones wait in the socket's backlog. */
 #define REQUEST_TIMEOUT_S 10
+#define REST_US 100000
 
 struct desk {
     struct broker *broker;
@@ -18,6 +19,7 @@ struct desk {
     int (*admit)(const struct client *client, struct error *error);
     int listener;
     struct event *event;
+    struct event *rested;
     LIST_HEAD(, client) clients;
     size_t client_count;
 };
@@ -130,6 +132,11 @@ static void on_connection(int listener, UNUSED short what, void *data)
 {
     struct desk *desk = data;
     AUTO_CLOSE int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    /* The socket stays readable, and the loop would spin. */
+    if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED) {
+        event_del(desk->event);
+        event_add(desk->rested, &(struct timeval){.tv_usec = REST_US});
+    }
     struct ucred peer;
     if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0)
         return;
@@ -150,12 +157,18 @@ static void on_connection(int listener, UNUSED short what, void *data)
         client_free(client);
 }
 
+static void on_rested(UNUSED int fd, UNUSED short what, void *desk)
+{
+    event_add(((struct desk *)desk)->event, NULL);
+}
+
 struct desk *desk_new(struct broker *broker, int listener, const struct desk_operation *operations)
 {
     struct desk *desk = xcalloc(1, sizeof(*desk));
     *desk = (struct desk){.broker = broker, .operations = operations, .listener = listener};
     desk->event = event_new(broker->base, listener, EV_READ | EV_PERSIST, on_connection, desk);
-    if (desk->event && event_add(desk->event, NULL) == 0)
+    desk->rested = evtimer_new(broker->base, on_rested, desk);
+    if (event_add(desk->event, NULL) == 0)
         return desk;
     desk_free(desk);
     return NULL;
@@ -174,8 +187,8 @@ void desk_free(struct desk *desk)
         next = LIST_NEXT(client, link);
         client_free(client);
     }
-    if (desk->event)
-        event_free(desk->event);
+    event_free(desk->event);
+    event_free(desk->rested);
     close_fd(&desk->listener);
     free(desk);
 }

@@ -79,3 +79,12 @@ int peer_check_unwrapped(int socket, pid_t pid, struct error *error)
                 "the broker cannot see the process that asks, or its ancestors; start the broker on the "
                 "host itself, outside any container");
 }
+
+bool peer_is_outside(pid_t pid)
+{
+    struct process own;
+    struct process peer;
+    /* The kernel gives 0 for a process above this namespace. */
+    return pid == 0 ||
+           (read_process(getpid(), &own) == 0 && read_process(pid, &peer) == 0 && peer.depth == own.depth);
+}

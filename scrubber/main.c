@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -146,6 +147,8 @@ int main(int argc, char **argv)
 {
     if (fill_closed_streams() < 0)
         return EXIT_OWN_FAILURE;
+    /* A caller that ignores it would hide how each child ended. */
+    (void)signal(SIGCHLD, SIG_DFL);
     json_setup();
     progress_allow();
     if ((argc == 3 || (argc == 4 && takes_action(argv[2]))) && text_equal(argv[1], "help")) {

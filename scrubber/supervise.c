@@ -44,7 +44,6 @@ void supervise_prepare(void)
     sigaddset(&set, SIGPIPE);
     sigaddset(&set, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &set, NULL);
-    (void)signal(SIGCHLD, SIG_DFL);
 }
 
 static void tell_init(const struct sandbox *sandbox, int kind, int value)

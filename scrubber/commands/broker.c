@@ -136,7 +136,7 @@ static int hold_signals(void)
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
     (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGCHLD, SIG_DFL);
+
     return sigprocmask(SIG_BLOCK, &set, NULL) < 0 ? -1 : signalfd(-1, &set, SFD_CLOEXEC);
 }
 

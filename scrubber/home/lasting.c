@@ -146,7 +146,8 @@ static void collect_login(const char *home, const json_t *login)
         return;
     struct error error;
     AUTO_CLOSE int logins = state_open(LOGINS, &error);
-    if (logins < 0 || create_file(logins, json_text_at(login, "agent"), 0600, content.data, content.len) < 0)
+    if (logins < 0 ||
+        create_file_durably(logins, json_text_at(login, "agent"), content.data, content.len) < 0)
         return;
     (void)unlinkat(folder, path_name(path), 0);
     say("kept the login of %s for all its later runs; to sign out, delete %s", json_text_at(login, "agent"),
