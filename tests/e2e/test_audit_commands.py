@@ -187,3 +187,8 @@ def test_a_machine_that_forbids_the_sandbox_is_named_and_never_run_on(world, mac
     assert (done.returncode, done.stdout) == (125, "") and cure in done.stderr
     assert cure in world.outside(*inside, "doctor").stdout
     assert "NOTHING: no sandbox can be built" in world.outside(*inside, "explain").stdout
+
+
+def test_a_caller_that_ignores_sigchld_changes_nothing(world, forge, repo):
+    done = world.outside("env", "--ignore-signal=CHLD", BIN / "stint", "doctor", cwd=world.home)
+    assert done.returncode == 0, done.stdout

@@ -1,15 +1,18 @@
 """`stint broker` and `stint init git`: the helper with no sandbox."""
 
 import os
+import resource
 import shutil
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
-from harness import BIN
+from harness import BIN, wait_until
 from harness.manual import examples, follow
 from harness.person import Person
+from harness.processes import descendants_named
 from harness.standing import Standing, read_until
 from harness.tools import BWRAP
 from standins.forge import Forge
@@ -284,3 +287,24 @@ def test_init_git_for_one_owner(world, standing):
     assert world.stint("init", "git", "other.test/acme").returncode == 1
     follow(world, undo)
     assert config.read_text() == before and not (world.home / ".gitconfig").exists()
+
+
+def test_out_of_descriptors_it_rests_and_then_answers_again(world, forge, standing):
+    def serves(pid):
+        return b"\0run\0" in Path(f"/proc/{pid}/cmdline").read_bytes()
+
+    by_hand(world)
+    launcher = standing.start()
+    [broker] = [pid for pid in descendants_named(launcher.pid, "stint-broker") if serves(pid)]
+    standing.git("ls-remote", "https://github.com/acme/api", check=True)
+
+    def sleeps():
+        return Path(f"/proc/{broker}/stat").read_text().rpartition(") ")[2].startswith("S")
+
+    usual = resource.prlimit(broker, resource.RLIMIT_NOFILE)
+    resource.prlimit(broker, resource.RLIMIT_NOFILE, (3, usual[1]))
+    with socket.socket(socket.AF_UNIX) as waiting:
+        waiting.connect(str(standing.socket))
+        wait_until(sleeps, "the broker to rest")
+    resource.prlimit(broker, resource.RLIMIT_NOFILE, usual)
+    standing.git("ls-remote", "https://github.com/acme/api", check=True)
