@@ -76,6 +76,19 @@ bool network_allows_name(const json_t *network, const struct endpoint *name)
     return json_flag_at(network, "allow_any");
 }
 
+bool network_is_localhost(const struct endpoint *target)
+{
+    return text_in(target->host, (const char *const[]){"localhost", "127.0.0.1", "::1", NULL});
+}
+
+bool network_is_host_port(const json_t *network, const struct endpoint *target)
+{
+    JSON_EACH (port, json_object_get(network, "host_ports"))
+        if (json_integer_value(port) == target->port)
+            return network_is_localhost(target);
+    return false;
+}
+
 json_t *network_site(const json_t *network, const struct endpoint *target)
 {
     return json_object_get(json_object_get(network, "sites"), endpoint_format(target, 0).text);

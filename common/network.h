@@ -2,11 +2,12 @@
  * A run's network rules, and the one decision made from them. The launcher builds them as JSON:
  *
  *   allow       [{"pattern": "*.example.org", "rule": "network.allow"}, ...]
- *               An entry with "read_only": true passes only reads, and POST to the path patterns in
- * "also_post". allow_any   true: also any public address on ports 443 and 80 connect_to  {"forge.test:443":
- * "127.0.0.1:8443"}, both sides as endpoint_format(..., 0) writes them proxy       {"http": URL, "https":
- * URL}: the upstream proxy for port 80, and for all others. Each is optional, reads
- * http://[USER:PASSWORD@]HOST[:PORT], and is a secret. no_proxy    hosts reached directly, as in NO_PROXY
+ *               An entry with "read_only": true passes only reads, and POST to the paths in "also_post".
+ *   allow_any   true: also any public address on ports 443 and 80
+ *   connect_to  {"forge.test:443": "127.0.0.1:8443"}, both sides as endpoint_format(..., 0) writes them
+ *   proxy       {"http": URL, "https": URL}: the upstream proxy for port 80, and for all others.
+ *               Each is optional, reads http://[USER:PASSWORD@]HOST[:PORT], and is a secret.
+ *   no_proxy    hosts reached directly, as in NO_PROXY
  *   ca_file     the path of further trusted roots
  *   host_ports  [5432, ...]: ports of the host's loopback that appear on the sandbox's
  *   sites       {"HOST:PORT": SITE}: where the gateway adds credentials. A SITE is one of
@@ -32,6 +33,11 @@ bool network_asks(const json_t *network, const struct endpoint *target);
 
 /* Whether some rule allows this name at some port. */
 bool network_allows_name(const json_t *network, const struct endpoint *name);
+
+/* Whether `target` is the sandbox's loopback, by one of the three names that host_ports apply to. */
+bool network_is_localhost(const struct endpoint *target);
+/* Whether it is also at a port that host_ports lists. */
+bool network_is_host_port(const json_t *network, const struct endpoint *target);
 
 /* The entry of "sites" for `target`, or NULL. */
 json_t *network_site(const json_t *network, const struct endpoint *target);

@@ -1,4 +1,5 @@
 #include "common/text.h"
+#include "common/buf.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -186,4 +187,21 @@ char *text_printable(const char *text, size_t len)
         }
     }
     return safe;
+}
+
+char *shell_quoted(const char *text)
+{
+    if (text_made_of(text, TEXT_ALNUM "/._-+:"))
+        return xstrdup(text);
+    AUTO_BUF struct buf word = BUF(4 * strlen(text) + 2);
+    buf_add_char(&word, '\'');
+    for (; *text; text++) {
+        /* Outside the quotes, since fish reads a backslash within them. */
+        if (*text == '\'' || *text == '\\')
+            buf_printf(&word, "'\\%c'", *text);
+        else
+            buf_add_char(&word, *text);
+    }
+    buf_add_char(&word, '\'');
+    return xstrdup(buf_text(&word));
 }

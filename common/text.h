@@ -45,3 +45,6 @@ size_t text_distance(const char *a, const char *b);
  * stray bytes become \xNN.
  */
 char *text_printable(const char *text, size_t len);
+
+/* As one word for sh, and for fish. */
+char *shell_quoted(const char *text);

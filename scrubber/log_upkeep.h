@@ -17,5 +17,5 @@ struct upkeep upkeep_start(const struct plan *plan);
 /* Has it deliver the rest; or starts one, if a checkpoint is due. It says what fails. */
 void upkeep_end(const struct plan *plan, struct upkeep *upkeep);
 
-/* `stint log checkpoint`, `forward` and `key`. */
-int command_log_task(char **argv);
+/* The input of `stint-broker upkeep`. This runs the commands that secrets come from. */
+json_t *upkeep_brief(const struct plan *plan, struct error *error);

@@ -5,25 +5,11 @@
 #include "common/network.h"
 #include "common/text.h"
 
-static bool is_localhost(const struct endpoint *target)
-{
-    static const char *const names[] = {"localhost", "127.0.0.1", "::1", NULL};
-    return text_in(target->host, names);
-}
-
-static bool is_host_port(const json_t *network, const struct endpoint *target)
-{
-    JSON_EACH (port, json_object_get(network, "host_ports"))
-        if (json_integer_value(port) == target->port)
-            return is_localhost(target);
-    return false;
-}
-
 static enum denial why_not_allowed(const struct endpoint *target)
 {
     if (target->is_address && address_classify(&target->address, target->port) == ADDRESS_UNUSABLE)
         return DENIAL_UNUSABLE;
-    return is_localhost(target) ? DENIAL_LOOPBACK : DENIAL_UNLISTED;
+    return network_is_localhost(target) ? DENIAL_LOOPBACK : DENIAL_UNLISTED;
 }
 
 static enum denial find_hop(const json_t *network, struct route *route)
@@ -45,7 +31,7 @@ enum denial route_find(const json_t *network, const struct endpoint *target, str
     *route = (struct route){.target = *target, .kind = ROUTE_DIRECT, .hop = *target};
     if (endpoint_is_metadata(target))
         return DENIAL_METADATA;
-    if (is_host_port(network, target)) {
+    if (network_is_host_port(network, target)) {
         route->kind = ROUTE_HOST_PORT;
         route->rule = RULE_HOST_PORTS;
         return route_judge_address(route, &loopback_v4);

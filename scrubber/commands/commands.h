@@ -6,6 +6,7 @@
 
 int command_run(char **argv);
 int command_log(char **argv);
+int command_log_task(char **argv);
 int command_pin(char **argv);
 int command_allow(char **argv);
 int command_approve(char **argv);

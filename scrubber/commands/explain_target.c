@@ -43,12 +43,11 @@ static json_t *explain_host(const struct plan *plan, struct endpoint *host)
     host->port = host->port ? host->port : PORT_HTTPS;
     struct endpoint_text name = endpoint_format(host, 0);
     const char *rule = network_allowed_by(plan->network, host);
-    bool local = text_in(host->host, (const char *const[]){"localhost", "127.0.0.1", NULL});
-    json_auto_t *port = json_integer(host->port);
+    bool local = network_is_localhost(host);
     if (endpoint_is_metadata(host))
         return decision("host", name.text, "refused",
                         "it is a cloud metadata service, which nothing can allow", NULL);
-    if (local && ceiling_lists(json_object_get(plan->network, "host_ports"), port))
+    if (network_is_host_port(plan->network, host))
         return decision("host", name.text, "allowed", "--host-port, or sandbox.host_ports", NULL);
     if (rule && network_asks(plan->network, host))
         return decision("host", name.text,

@@ -8,7 +8,6 @@
 #include "common/progress.h"
 #include "common/text.h"
 #include "scrubber/commands/commands.h"
-#include "scrubber/log_upkeep.h"
 
 #include <errno.h>
 #include <inttypes.h>

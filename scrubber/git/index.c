@@ -62,7 +62,7 @@ static size_t take_varint(struct reader *reader)
 static char *path_room(struct git_index *index, size_t size)
 {
     if (!index->paths || index->paths->used + size > sizeof(index->paths->text)) {
-        struct path_block *block = xreallocarray(NULL, 1, sizeof(*block));
+        struct path_block *block = xmalloc(sizeof(*block));
         block->next = index->paths;
         block->used = 0;
         index->paths = block;

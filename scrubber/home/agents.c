@@ -5,6 +5,7 @@
 #include "common/policy/policy.h"
 #include "common/policy/sections.h"
 
+#include "common/network.h"
 #include "common/text.h"
 #include "scrubber/home/home.h"
 #include "scrubber/home/profile.h"
@@ -40,18 +41,13 @@ static int key_host(const json_t *key, struct endpoint *host)
     return endpoint_from_url(url ? url : usual, host, &path);
 }
 
-static bool is_local(const struct endpoint *host)
-{
-    return text_in(host->host, (const char *const[]){"localhost", "127.0.0.1", "::1", NULL});
-}
-
 /* Adds to the policy what a user would write to keep this key outside: a static provider, and its grant. */
 static int lend_key(struct plan *plan, const json_t *profile, const json_t *key, struct error *error)
 {
     const char *variable = json_text_at(key, "env");
     const char *url = set_variable(json_text_at(key, "url_env"));
     struct endpoint host;
-    if (key_host(key, &host) < 0 || is_local(&host) || (url && !text_after(url, "https://"))) {
+    if (key_host(key, &host) < 0 || network_is_localhost(&host) || (url && !text_after(url, "https://"))) {
         plan_notice(plan,
                     "withheld %s: the gateway adds a key only for HTTPS to another machine; to let the key "
                     "itself in, add --env %s",
@@ -151,7 +147,8 @@ static int apply_variables(struct plan *plan, const json_t *profile, struct erro
         struct endpoint host;
         pass_setting(plan, json_text_at(key, "url_env"));
         /* An address of the host's loopback is for --host-port to open. */
-        if (plan_provides(plan, json_text_at(key, "env")) && key_host(key, &host) == 0 && !is_local(&host) &&
+        if (plan_provides(plan, json_text_at(key, "env")) && key_host(key, &host) == 0 &&
+            !network_is_localhost(&host) &&
             !json_list_has(json_object_get(profile, "hosts"), endpoint_format(&host, PORT_HTTPS).text))
             json_list_add(hosts, endpoint_format(&host, PORT_HTTPS).text);
     }

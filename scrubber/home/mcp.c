@@ -99,12 +99,8 @@ static void review_url(const struct plan *plan, const char *given, struct buf *f
         buf_add_text(fixes, "; a secret was taken out of its URL: have a static provider add it as a header");
     if (endpoint_from_url(url, &host, &path) < 0)
         return;
-    json_auto_t *port = json_integer(host.port);
-    bool local = text_in(host.host, (const char *const[]){"localhost", "127.0.0.1", "::1", NULL});
-    bool forwarded = false;
-    JSON_EACH (open, json_object_get(plan->network, "host_ports"))
-        forwarded = forwarded || json_equal(open, port);
-    if (local && !forwarded)
+    bool local = network_is_localhost(&host);
+    if (local && !network_is_host_port(plan->network, &host))
         buf_printf(fixes, "; it is on the host: add --host-port %u", host.port);
     else if (!local && !network_allowed_by(plan->network, &host))
         buf_printf(fixes, "; its host is closed: run `stint allow %s`",

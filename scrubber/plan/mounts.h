@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+/* An empty folder that the plan provides for tree_add_late. */
+#define TREE_SCRATCH "/.stint"
+
 enum mount_kind {
     MOUNT_BIND,   /* The host's `source`, which holds no link. */
     MOUNT_TMPFS,  /* A private, empty folder. */

@@ -97,20 +97,3 @@ int edit_block(const char *path, const char *owner, const char *body, struct err
     command_print("%s %s", body ? "changed" : "restored", path);
     return 1;
 }
-
-char *shell_quoted(const char *text)
-{
-    if (text_made_of(text, TEXT_ALNUM "/._-+:"))
-        return xstrdup(text);
-    AUTO_BUF struct buf word = BUF(4 * strlen(text) + 2);
-    buf_add_char(&word, '\'');
-    for (; *text; text++) {
-        /* Outside the quotes, since fish reads a backslash within them. */
-        if (*text == '\'' || *text == '\\')
-            buf_printf(&word, "'\\%c'", *text);
-        else
-            buf_add_char(&word, *text);
-    }
-    buf_add_char(&word, '\'');
-    return xstrdup(buf_text(&word));
-}

@@ -19,6 +19,3 @@ int edit_remove(const char *path, struct error *error);
  * failure.
  */
 int edit_block(const char *path, const char *owner, const char *body, struct error *error);
-
-/* As one word for sh, and for fish. */
-char *shell_quoted(const char *text);

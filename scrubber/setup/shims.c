@@ -5,7 +5,6 @@
 #include "common/text.h"
 #include "scrubber/home/profile.h"
 #include "scrubber/plan/written.h"
-#include "scrubber/setup/edit.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

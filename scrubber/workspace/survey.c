@@ -4,7 +4,6 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "scrubber/plan/plan.h"
-#include "scrubber/sandbox/tree.h"
 #include "scrubber/workspace/names.h"
 
 #include <errno.h>

@@ -56,7 +56,7 @@ static int list(struct walk *walk, int fd, size_t len, int depth)
 {
     if (walk->walker->enter)
         walk->walker->enter(walk->walker->data, fd, walk->path);
-    AUTO_FREE char *block = xreallocarray(NULL, BLOCK_SIZE, 1);
+    AUTO_FREE char *block = xmalloc(BLOCK_SIZE);
     ssize_t size = 0;
     while ((size = getdents64(fd, block, BLOCK_SIZE)) > 0) {
         const struct dirent64 *found = NULL;

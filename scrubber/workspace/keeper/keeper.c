@@ -11,7 +11,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -131,9 +130,7 @@ static void tell(const struct keeper *keeper)
 
 static _Noreturn void keep(struct plan *plan)
 {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        (void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    (void)raise_file_limit();
     struct keeper keeper;
     prepare(&keeper, plan, LENT_FD);
     keeper.inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);

@@ -18,6 +18,8 @@
 
 /* Editors and git replace a file by removing it first. Later than this, it is a new file. */
 #define REPLACEMENT_MS (2 * MS_PER_S)
+/* How long a new file may wait for the index of the checkout that wrote it. */
+#define CHECKOUT_WAIT_MS (2 * MS_PER_S)
 #define COMPARED_MAX MIB
 #define VOUCHED_MAX 100000
 
@@ -173,12 +175,10 @@ static void vouch_for_last_copy(struct keeper *keeper, const char *path)
         patrol_vouch(keeper, path, buf_text(&mount->content), mount->content.len);
 }
 
-/* A checkout writes its files before the index. The sandbox cannot make the host's lock. */
-static bool awaits_hosts_index(struct keeper *keeper, const struct mirror *mirror, const char *path)
+bool patrol_defers(struct keeper *keeper, const char *path)
 {
     int64_t deadline = json_number_at(keeper->deferred, path);
-    if (keeper->last_pass || !version_is_locked(mirror, OUTER, "index") ||
-        (deadline && clock_elapsed_ms() > deadline))
+    if (keeper->last_pass || (deadline && clock_elapsed_ms() > deadline))
         return false;
     if (!deadline)
         json_object_set_new_nocheck(keeper->deferred, path,
@@ -196,7 +196,8 @@ static bool is_the_hosts(struct keeper *keeper, const struct walk_entry *entry)
     if (entry->type != DT_REG || !checkout || git_locate(checkout, &git_dir, &common_dir, &ignored) < 0)
         return false;
     struct mirror *mirror = git_dir ? mirror_at(keeper, git_dir) : NULL;
-    if (!mirror || awaits_hosts_index(keeper, mirror, entry->path))
+    /* A checkout writes its files before the index. The sandbox cannot make the host's lock. */
+    if (!mirror || (version_is_locked(mirror, OUTER, "index") && patrol_defers(keeper, entry->path)))
         return mirror != NULL;
     AUTO_BUF struct buf content = BUF(COMPARED_MAX);
     AUTO_CLOSE int fd = open_no_links(entry->folder, entry->name, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);

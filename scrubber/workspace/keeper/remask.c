@@ -108,13 +108,7 @@ static bool awaits_index(struct keeper *keeper, const char *path)
     AUTO_CLOSE int inner = open_no_links(keeper->sandbox[HANDLE_ROOT], lock + 1, O_PATH, 0);
     bool busy = inner >= 0 || access(lock, F_OK) == 0;
     mirrors_carry(keeper, git_dir, "index");
-    int64_t deadline = json_number_at(keeper->deferred, path);
-    if (!busy || keeper->last_pass || (deadline && clock_elapsed_ms() > deadline))
-        return false;
-    if (!deadline)
-        json_object_set_new_nocheck(keeper->deferred, path,
-                                    json_integer(clock_elapsed_ms() + CHECKOUT_WAIT_MS));
-    return true;
+    return busy && patrol_defers(keeper, path);
 }
 
 static void remember(struct keeper *keeper, const struct walk_entry *entry, json_t *mask)

@@ -6,9 +6,6 @@
 
 #include <sys/inotify.h>
 
-/* How long a new file may wait for the index of the checkout that wrote it. */
-#define CHECKOUT_WAIT_MS (2 * MS_PER_S)
-
 enum side {
     OUTER, /* The host's. */
     INNER, /* The sandbox's private one. */
@@ -45,7 +42,7 @@ struct keeper {
 
     json_t *adopted;  /* The set of git folders that were made in the workspace during the run. */
     json_t *suspects; /* The set of files that were found harmless, but could be changed without an event. */
-    json_t *deferred; /* Secrets by name that a checkout may be about to track, to deadlines. */
+    json_t *deferred; /* Files that a checkout may be about to track, to deadlines. */
     json_t *vouched;  /* The set of digests and paths of what the host has had in guarded files. */
     json_t *staged;   /* The set of blobs that the sandbox has staged as guarded files. */
     json_t *vacated;  /* Guarded files that the host removed, to the time. */
@@ -81,6 +78,8 @@ bool patrol_spares_empty(struct keeper *keeper, const struct walk_entry *entry);
 void patrol_sever(struct keeper *keeper, const struct walk_entry *entry);
 /* Notes that this content of a guarded file is the host's own. */
 void patrol_vouch(struct keeper *keeper, const char *path, const char *bytes, size_t len);
+/* Has the path looked at again while a checkout is under way. False once it has waited long enough. */
+bool patrol_defers(struct keeper *keeper, const char *path);
 void patrol_all(struct keeper *keeper);
 void patrol_event(struct keeper *keeper, const char *path, uint32_t events);
 /* Looks again at suspects and deferred secrets. */

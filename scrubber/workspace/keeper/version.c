@@ -56,7 +56,7 @@ static json_t *read_bytes(int folder, const char *path, int place, const struct 
     size_t max = text_equal(path, "index") || text_after(path, "sharedindex.") ? GIT_INDEX_MAX : FILE_MAX;
     if ((!S_ISREG(st->st_mode) && !S_ISLNK(st->st_mode)) || (size_t)st->st_size > max)
         return NULL;
-    AUTO_FREE char *bytes = xreallocarray(NULL, (size_t)st->st_size + 1, 1);
+    AUTO_FREE char *bytes = xmalloc((size_t)st->st_size + 1);
     AUTO_CLOSE int fd =
         S_ISREG(st->st_mode) ? openat(folder, path_of_fd(place).text, O_RDONLY | O_CLOEXEC) : -1;
     ssize_t len = S_ISLNK(st->st_mode) ? readlinkat(place, "", bytes, (size_t)st->st_size)
