@@ -1,6 +1,7 @@
 #include "helper/client.h"
 
 #include "common/io.h"
+#include "common/listen.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -8,23 +9,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 void client_begin(struct buf *request, const char *operation)
 {
     wire_add(request, "version", WIRE_VERSION);
     wire_add(request, "op", operation);
-}
-
-static int connect_to(const char *path)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    errno = ENAMETOOLONG;
-    if (text_copy(address.sun_path, sizeof(address.sun_path), path, strlen(path)) < 0)
-        return -1;
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ? -1 : take_fd(&fd);
 }
 
 static char *socket_path(const char *named)
@@ -52,7 +42,7 @@ int client_ask(const char *socket, struct buf *request, struct buf *reply, struc
     AUTO_FREE char *path = socket_path(socket);
     if (wire_finish(request) < 0)
         return fail(error, "the request is too large");
-    AUTO_CLOSE int fd = connect_to(path);
+    AUTO_CLOSE int fd = connect_unix(SOCK_STREAM, path, 0);
     if (fd < 0 && errno == EPERM)
         return fail(error, "the agent's own sandbox forbids the connection to stint's broker; run this "
                            "command outside that sandbox");

@@ -65,8 +65,7 @@ static _Noreturn void become_command(char **command, char **variables, bool fore
     execvp(command[0], command);
     if (errno == ENOENT) {
         say("%s: not found in the sandbox; if it, or its interpreter, lies outside the system's folders and "
-            "the "
-            "workspace, add --read PATH",
+            "the workspace, add --read PATH",
             command[0]);
         _exit(EXIT_NOT_FOUND);
     }

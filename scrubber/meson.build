@@ -42,6 +42,7 @@ scrubber_lib = static_library(
     'commands/log_line.c',
     'commands/log_policy.c',
     'commands/log_suggest.c',
+    'commands/log_task.c',
     'commands/log_token.c',
     'commands/login.c',
     'commands/oidc.c',

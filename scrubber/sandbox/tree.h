@@ -3,9 +3,6 @@
 
 #include "scrubber/plan/plan.h"
 
-/* An empty folder that the plan provides for tree_add_late. */
-#define TREE_SCRATCH "/.stint"
-
 /* Takes hold of the host's paths: root before its sandbox exists, an ordinary user in the new namespaces. */
 int tree_gather(struct plan *plan, struct error *error);
 /* Builds the tree, makes it the root, and lets go of the host's. */

@@ -105,6 +105,13 @@ def test_the_hosts_loopback_needs_a_host_port(world, echo):
         assert ping(world, host, echo.port, "--host-port", str(echo.port)) == "hellopingbye"
 
 
+@pytest.mark.parametrize("host", ["localhost", "127.0.0.1", "[::1]"])
+def test_explain_knows_a_host_port_by_each_name_that_the_gateway_does(world, host):
+    world.policy(sandbox={"host_ports": [5432]})
+    assert "sandbox.host_ports" in world.stint("explain", f"{host}:5432").stdout
+    assert "--host-port 5433" in world.stint("explain", f"{host}:5433").stdout
+
+
 def test_a_host_port_is_also_served_through_the_proxy(world):
     with Web() as web, Web() as other:
         urls = f"http://localhost:{web.port}/", f"http://{web.address}/", f"http://{other.address}/"
