@@ -50,11 +50,8 @@ int buf_add_from_base64(struct buf *buf, const char *digits, size_t len)
     static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ" TEXT_LOWER TEXT_DIGITS "+/";
     unsigned bits = 0;
     for (size_t i = 0; i < len && !buf->full; i++) {
-        const char *at = memchr(alphabet,
-                                digits[i] == '-'   ? '+'
-                                : digits[i] == '_' ? '/'
-                                                   : digits[i],
-                                strlen(alphabet));
+        int digit = digits[i] == '-' ? '+' : digits[i] == '_' ? '/' : digits[i];
+        const char *at = digit ? strchr(alphabet, digit) : NULL;
         buf->full = !at;
         bits = (bits << 6 | (at ? (unsigned)(at - alphabet) : 0)) & 0xfff;
         if (i % 4 > 0)
