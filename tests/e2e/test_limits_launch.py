@@ -1,0 +1,207 @@
+"""Limits that a policy or a workspace meets at launch: each is reached, and then far exceeded."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from harness.checkouts import make_repo
+from harness.limits import GIB, KIB, MIB, Limit, capped, inside
+
+APP = {"type": "github-app", "app_id": 1, "key": "env:UNUSED"}
+ROLE = {"type": "aws", "role_arn": "arn:aws:iam::123456789012:role/r", "region": "eu-west-1", "source": "env"}
+
+
+def launch(world, *flags):
+    return inside(world, "true", *flags)
+
+
+def with_text(world, policy):
+    world.write(world.policy_file, "version: 1\n" + policy)
+    return launch(world)
+
+
+def with_policy(world, **sections):
+    world.write(world.policy_file, json.dumps({"version": 1, **sections}))
+    return launch(world)
+
+
+def padded(world, path, start, size):
+    """With a comment. Beyond 16 MiB that is a hole, which takes no room."""
+    os.truncate(world.write(path, (start + "#").ljust(min(size, 16 * MIB), "x")), size)
+
+
+def policy_size(world, size):
+    padded(world, world.policy_file, "version: 1\n", size)
+    return launch(world)
+
+
+def policy_depth(world, levels):
+    value = "[" * (levels - 4) + "x" + "]" * (levels - 4)
+    grant = f"{{provider: role, repos: [a/b], session_policy: {{Statement: {value}}}}}"
+    return with_text(world, f"providers: {{role: {json.dumps(ROLE)}}}\ngrants: [{grant}]")
+
+
+def policy_values(world, count):
+    """Under a key that is looked at only when all of them have been read."""
+    return with_text(world, f"later: [{'a,' * (count - 5)}]")
+
+
+def value_size(world, size):
+    return with_policy(world, sandbox={"set_env": {"LONG": "x" * size}})
+
+
+def who_depth(world, levels):
+    claims = json.loads('{"a":' * levels + '"x"' + "}" * levels)
+    grant = {"provider": "app", "repos": ["a/b"], "who": {"issuer": "https://login.test", "claims": claims}}
+    return with_policy(world, providers={"app": APP}, grants=[grant])
+
+
+def also_read(world, count):
+    grant = {"provider": "app", "repos": ["a/b"], "also_read": [f"a/r{n}" for n in range(count)]}
+    return with_policy(world, providers={"app": APP}, grants=[grant])
+
+
+def workspace_policy_size(world, size):
+    padded(world, world.workspace / ".stint.yaml", "version: 1\n", size)
+    return launch(world)
+
+
+def profile_size(world, size):
+    padded(world, ".config/stint/profiles/mine.yaml", "version: 1\n", size)
+    return launch(world, "--profile", "mine")
+
+
+def secret_size(world, size):
+    padded(world, "secret", "", size)
+    (world.home / "secret").chmod(0o600)
+    provider = {"type": "static", "secret": "file:~/secret", "host": "model.test", "header": "x-api-key"}
+    return with_policy(world, providers={"model": provider}, grants=[{"provider": "model", "repos": ["*/*"]}])
+
+
+def hosts(world, count):
+    return with_policy(world, network={"allow": [f"h{n}.test" for n in range(count)]})
+
+
+def ports(world, count):
+    return with_policy(world, network={"allow": [f"db.test:{1024 + n}" for n in range(count)]})
+
+
+def paths(world, count):
+    for number in range(min(count, 1000)):
+        (world.home / f"data/{number}").mkdir(parents=True, exist_ok=True)
+    return with_policy(world, sandbox={"read": [f"~/data/{n}" for n in range(count)]})
+
+
+def variables(world, size):
+    return with_policy(world, sandbox={"set_env": {f"V{n}": "x" * 8000 for n in range(size // 8000)}})
+
+
+def added_hosts(world, count):
+    stored = {"v": 1, "hosts": [f"h{n}.test" for n in range(count - 1)]}
+    world.write(world.state / "allowed.json", json.dumps(stored))
+    done = capped(world, "allow", "last.test")
+    return "it passed" if done.returncode == 0 else done.stderr
+
+
+def git_config_size(world, size):
+    padded(world, world.workspace / ".git/config", "", size)
+    return launch(world)
+
+
+def git_config_entries(world, count):
+    world.write(world.workspace / ".git/config", "[a]\n" + "b\n" * count)
+    return launch(world)
+
+
+def add_files(folder, suffix, count):
+    """As hard links, which are cheaper to make."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"0{suffix}").write_text("x")
+    for number in range(len(os.listdir(folder)), count):
+        os.link(f"{folder}/0{suffix}", f"{folder}/{number}{suffix}")
+
+
+def guarded_files(world, count):
+    add_files(world.workspace, ".code-workspace", count)
+    return launch(world)
+
+
+def folder_depth(world, levels):
+    path = "d/" * (levels - len(world.workspace.parts) + 1) + "file"
+    world.outside("mkdir", "-p", path, check=True)
+    return inside(world, f"ls -d {path}")
+
+
+TOO_MANY_FILES = "more than 4096 files here need hiding or guarding; move them into one folder"
+LIMITS = {
+    "a policy's size": Limit(policy_size, 8 * MIB, 8 * GIB, "must be a readable file of at most 8 MiB"),
+    "its levels": Limit(policy_depth, 32, MIB, "at most 32 levels, so look for an open bracket"),
+    "its values": Limit(
+        policy_values, 1_000_000, 4_000_000, "at most 1,000,000 keys and values; let a", passed="unknown key"
+    ),
+    "a value's size": Limit(value_size, 8 * KIB, 4 * MIB, "LONG: is longer than 8 KiB; shorten it"),
+    "levels of claims": Limit(who_depth, 8, 26, "is nested too deeply; keep to 8 levels"),
+    "also_read": Limit(also_read, 1000, 20_000, "also_read: has over 1000 repositories; keep those"),
+    "a workspace's policy": Limit(workspace_policy_size, 256 * KIB, 8 * GIB, "of at most 256 KiB"),
+    "a profile": Limit(profile_size, 64 * KIB, 8 * GIB, "must be a readable file of at most 64 KiB"),
+    "a static secret": Limit(
+        secret_size, 8 * KIB, 8 * GIB, "its file is over 64 KiB; have it hold the secret"
+    ),
+    "hosts": Limit(hosts, 50_000, 100_000, "over 50000 allowed hosts; let *.DOMAIN stand for many"),
+    "ports": Limit(ports, 50, 20_000, "a run has room for 50, so leave some out"),
+    "paths": Limit(paths, 1000, 20_000, "over 1000 paths to read or write; name a folder above them"),
+    # The kernel's own limit comes first, unless the stack's is raised.
+    "variables": Limit(variables, MIB, 7 * MIB, "variables are over 4 MiB; keep the large ones in files"),
+    "stint allow": Limit(added_hosts, 1000, 20_000, "holds 1000 hosts already; move some to network.allow"),
+    "git's config": Limit(git_config_size, 4 * MIB, 8 * GIB, "over 4 MiB of settings; remove those"),
+    "git's settings": Limit(git_config_entries, 99_000, 2_000_000, "over 100000 settings; remove those"),
+    "guarded files": Limit(guarded_files, 4096, 20_000, TOO_MANY_FILES),
+    "levels of folders": Limit(folder_depth, 128, 500, "No such file or directory"),
+}
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_a_limit(world, name):
+    if "git's" in name:
+        world.git("init", "-q")
+    LIMITS[name].check(world)
+
+
+@pytest.mark.parametrize("name, mib", [("index", 512), ("packed-refs", 64)])
+def test_a_git_file_that_is_too_large_to_copy_stops_the_launch(world, name, mib):
+    make_repo(world)
+    world.git("pack-refs", "--all")
+    world.write(world.workspace / ".env", "NAME=value\n")
+    assert "it passed" in inside(world, "git diff --quiet HEAD")
+    os.truncate(world.workspace / ".git" / name, 8 * GIB)
+    said = launch(world)
+    assert f"{name} is over {mib} MiB, too large to copy for the sandbox; use a clone with" in said
+    assert "it passed" not in said
+
+
+def test_secrets_that_appear_are_hidden_up_to_the_limit_and_then_stop_the_run(world):
+    add_files(world.workspace / "old", ".env", 4090)
+    add_files(world.workspace / "build/few", ".key", 6)
+    add_files(world.workspace / "build/flood", ".key", 20_000)
+    wait = "while grep -qr x few; do sleep 0.05; done"
+    said = inside(world, f"mv build/few . && {wait} && echo hidden && mv build/flood . && sleep 100")
+    assert "hidden\n" in said and "more than 4096 files here need hiding; make them in /tmp" in said
+    assert TOO_MANY_FILES in launch(world)
+
+    shutil.rmtree(world.workspace / "old")
+    shutil.rmtree(world.workspace / "flood")
+    (world.workspace / "few/0.key").rename(world.workspace / "plain")
+    assert "it passed" in inside(world, "test -e plain && ! test -s plain")
+
+
+def test_a_sandbox_cannot_grow_gits_config_beyond_its_limit(world):
+    make_repo(world)
+    config = world.workspace / ".git/config"
+    padded(world, config, config.read_text(), 4 * MIB - 100)
+    config.write_text(config.read_text() + "\n")
+    world.sh("git config branch.short.rebase true", check=True)
+    world.sh(f"git config branch.{'long' * 30}.rebase true", check=True)
+    assert world.git("config", "--name-only", "--get-regexp", "^branch") == "branch.short.rebase"
+    assert "it passed" in launch(world)
