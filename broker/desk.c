@@ -111,7 +111,7 @@ static void on_request(int fd, short what, void *data)
         event_del(client->event);
         dispatch(client);
     } else if (client->input.full) {
-        refuse_malformed(client, "it is too large");
+        refuse_malformed(client, "it is over 256 KiB; send less");
     } else if (n == 0 || (n < 0 && errno != EAGAIN)) {
         desk_refuse(client, "the request was cut off, or came too slowly");
     }

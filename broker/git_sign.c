@@ -127,8 +127,10 @@ void git_sign(struct client *client, const struct desk_request *request)
         refuse(client, "the user has revoked this run, so it signs nothing more");
     } else if (!signing->fields) {
         refuse(client, "only commits are signed here; make a tag unsigned, or sign it outside the sandbox");
-    } else if (under_way >= AT_ONCE_MAX || made >= SIGNATURES_MAX) {
-        refuse(client, "this run has asked for too many signatures, at once or in all");
+    } else if (under_way >= AT_ONCE_MAX) {
+        refuse(client, "too many commits are being signed at once; try again");
+    } else if (made >= SIGNATURES_MAX) {
+        refuse(client, "this run has had all its signatures; start a new run");
     } else if (worker_run(client->broker->base, sign_blocking, on_signed, signing, &signing->error) < 0) {
         refuse(client, signing->error.text);
     } else {

@@ -66,7 +66,7 @@
 #define GATEWAY_FD_SETTINGS 4
 #define GATEWAY_FD_LISTENERS 5
 
-#define CHANNEL_LINE_MAX (256 * KIB)
+#define CHANNEL_LINE_MAX (2 * MIB) /* Room for the records of the largest push. */
 #define CHANNEL_SETTINGS_MAX (16 * MIB)
 
 enum open_kind {

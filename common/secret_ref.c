@@ -85,7 +85,10 @@ int secret_read_local(const char *reference, struct buf *secret, struct error *e
 {
     const char *path = text_after(reference, "file:");
     if (path && read_file(AT_FDCWD, path, secret) < 0)
-        return fail(error, "cannot read its file: %s; correct the path or the file's mode", strerror(errno));
+        return secret->full
+                   ? fail(error, "its file is over %zu KiB; have it hold the secret alone", secret->max / KIB)
+                   : fail(error, "cannot read its file: %s; correct the path or the file's mode",
+                          strerror(errno));
     if (path)
         return 0;
 

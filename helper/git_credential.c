@@ -24,7 +24,9 @@ static int read_request(const char *operation, struct buf *request, struct error
         {.key = "url"}, {.key = "protocol"}, {.key = "host"}, {.key = "path"}, {.key = "password"}};
     AUTO_BUF struct buf input = BUF(WIRE_MESSAGE_MAX);
     if (wire_read(STDIN_FILENO, &input) < 0)
-        return fail_errno(error, "cannot read git's request");
+        return input.full ? fail(error, "refused git's request: it is over %zu KiB; check the remote's URL",
+                                 WIRE_MESSAGE_MAX / KIB)
+                          : fail_errno(error, "cannot read git's request");
     if (wire_parse(&input, fields, ARRAY_SIZE(fields), error) < 0)
         return fail(error, "refused git's request: %s; check the remote's URL", error->text);
     /* To git, it would replace the other fields. git never sends it. */

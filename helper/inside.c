@@ -75,7 +75,8 @@ static int send_word(const char *command, const char *tool, char **words, struct
     for (char **word = words; *word; word++)
         buf_printf(&input, "%s%s", word > words ? " " : "", *word);
     if (!words[0] && read_all(STDIN_FILENO, &input) < 0)
-        return fail_errno(error, "cannot read the input");
+        return input.full ? fail(error, "the input is over %zu MiB; send less", INPUT_MAX / MIB)
+                          : fail_errno(error, "cannot read the input");
     while (input.len > 0 && input.data[input.len - 1] == '\n')
         buf_truncate(&input, input.len - 1);
 

@@ -92,7 +92,7 @@ json_t *graphql_lex(const char *text, struct error *error)
     for (const char *at = skip_ignored(text); *at; at = skip_ignored(at)) {
         size_t offset = (size_t)(at - text);
         if (json_array_size(tokens) == GRAPHQL_TOKENS_MAX) {
-            error_set(error, "it has over %d tokens", GRAPHQL_TOKENS_MAX);
+            error_set(error, "it has over %d tokens; split it", GRAPHQL_TOKENS_MAX);
             return NULL;
         }
         if (json_array_append_new(tokens, take_token(&at)) < 0) {

@@ -211,7 +211,8 @@ json_t *graphql_parse(json_t *tokens, struct error *error)
     }
     if (!parser.failed)
         return TAKE(document);
-    error_set(error, "at token %zu it is not valid, repeats a name, or nests over %d deep", parser.at + 1,
-              GRAPHQL_DEPTH_MAX);
+    error_set(error,
+              "at token %zu it is not valid, repeats a name, or nests over %d deep; mend or flatten it",
+              parser.at + 1, GRAPHQL_DEPTH_MAX);
     return NULL;
 }

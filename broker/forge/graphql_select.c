@@ -63,7 +63,7 @@ static int add_all(const struct selector *selector, json_t *fields, json_t *sele
             json_object_get(spread ? selector->fragments : selection, spread ? spread : "selections");
         json_t *entry = json_text_at(selection, "key") ? entry_for(selector, fields, selection) : NULL;
         if (!spend(selector))
-            return fail(selector->error, "it has over %d fields and values", GRAPHQL_FIELDS_MAX);
+            return fail(selector->error, "it has over %d fields and values; split it", GRAPHQL_FIELDS_MAX);
         if ((inner || spread) &&
             add_all(selector, entry ? json_object_made(entry, "fields") : fields, inner, depth + 1) < 0)
             return -1;

@@ -55,7 +55,8 @@ static int add_command(struct push *push, char *line, struct error *error)
     if (!is_id(push, old) || !is_id(push, new) || (id_is_none(old) && id_is_none(new)))
         return fail(error, "it is signed, or a command is not OLD NEW REF");
     if (!is_ref(line))
-        return fail(error, "a ref's name is not valid, or is longer than %d bytes", PUSH_REF_MAX);
+        return fail(error, "a ref's name is not valid, or is longer than %d bytes; push it under another",
+                    PUSH_REF_MAX);
     JSON_EACH (earlier, push->commands)
         if (text_equal(json_text_at(earlier, "ref"), line))
             return fail(error, "it names a ref twice");

@@ -5,7 +5,7 @@
 #include "common/error.h"
 #include "common/json.h"
 
-#define PUSH_COMMANDS_MAX 256
+#define PUSH_COMMANDS_MAX 1024
 #define PUSH_SHALLOWS_MAX 4096
 #define PUSH_REF_MAX 255
 #define PUSH_REPORT_MAX MIB

@@ -62,7 +62,7 @@ int url_parse(const char *target, struct url *url, struct error *error)
     size_t len = strcspn(target, "?");
     AUTO_FREE char *path = xstrndup(target, len);
     if (strlen(target) > URL_MAX)
-        return fail(error, "the URL is longer than %zu KiB", URL_MAX / KIB);
+        return fail(error, "the URL is longer than %zu KiB; ask for less at a time", URL_MAX / KIB);
     if (path[0] != '/' || strchr(target, '#') || normalise(path) < 0 || could_climb(path))
         return fail(error,
                     "the path has a dot segment, a backslash or a bad escape; send it in its plain form");

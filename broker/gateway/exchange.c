@@ -54,7 +54,7 @@ void exchange_fail(struct exchange *exchange, enum http_status status, const cha
     json_auto_t *text =
         json_sprintf("stint: %s%s%s", shown, owner ? " The policy's owner: " : "", owner ? owner : "");
     /* git shows nothing of an HTTP error once it has sent its push. */
-    if (exchange->prefaced || (exchange->writes && push_shows_messages(exchange))) {
+    if (exchange->prefaced || push_shows_messages(exchange)) {
         push_break_off(exchange, json_string_value(text));
         return;
     }

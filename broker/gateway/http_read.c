@@ -164,7 +164,9 @@ static int explain(const struct http_reader *reader, struct refusal *refusal)
 {
     const char *cause = reader->fault ? reader->fault : http_errno_description(reader->parser.http_errno);
     if (reader->too_large)
-        cause = "its head is over 64 KiB or has over 256 fields";
+        cause = is_request(reader)
+                    ? "its head is over 64 KiB or has over 256 fields; send fewer or shorter ones"
+                    : "its head is over 64 KiB or has over 256 fields";
     if (!is_request(reader))
         return refuse(refusal, HTTP_STATUS_BAD_GATEWAY, "the server's reply cannot be passed on: %s.", cause);
     return refuse(refusal,

@@ -132,13 +132,15 @@ static int parse(struct connection *connection, struct refusal *refusal)
         return -1;
     if (reader->head_len > CONNECTION_HEAD_MAX)
         return refuse(refusal, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE,
-                      "the request's head is over %zu KiB", CONNECTION_HEAD_MAX / KIB);
+                      "the request's head is over %zu KiB; send fewer or shorter fields",
+                      CONNECTION_HEAD_MAX / KIB);
     if (http_read_body(reader, connection->input, refusal) < 0)
         return -1;
     if (reader->head.length > CONNECTION_BODY_MAX ||
         evbuffer_get_length(reader->body) > CONNECTION_BODY_MAX ||
         connection->received - evbuffer_get_length(connection->input) > RECEIVED_MAX)
-        return refuse(refusal, HTTP_STATUS_PAYLOAD_TOO_LARGE, "the request's body is over %zu KiB",
+        return refuse(refusal, HTTP_STATUS_PAYLOAD_TOO_LARGE,
+                      "the request's body is over %zu KiB; send only the route's parameters",
                       CONNECTION_BODY_MAX / KIB);
     return was_in_head && reader->stage == HTTP_IN_BODY ? invite_body(connection, refusal) : 0;
 }

@@ -75,14 +75,14 @@ int request_read_parameters(struct request *request, const char *body, size_t le
     bool form = len > 0 && has_type(request, "application/x-www-form-urlencoded");
     if (query && add_form(request->parameters, query + 1, strlen(query + 1)) < 0)
         return reject(request, HTTP_STATUS_BAD_REQUEST,
-                      "the query is not well-formed UTF-8 text, or is too long");
+                      "the query must be well-formed UTF-8 text, of at most 64 parameters");
     /* Proxies write URLs into their logs. */
     if (json_object_get(request->parameters, "subject_token") ||
         json_object_get(request->parameters, "token"))
         return reject(request, HTTP_STATUS_BAD_REQUEST, "a token belongs in the body, and never in the URL");
     if (form && add_form(request->parameters, body, len) < 0)
         return reject(request, HTTP_STATUS_BAD_REQUEST,
-                      "the form is not well-formed UTF-8 text, or is too long");
+                      "the form must be well-formed UTF-8 text, of at most 64 parameters");
     if (form || len == 0)
         return 0;
     if (!has_type(request, "application/json"))

@@ -34,13 +34,15 @@ static int check_secrets(const json_t *settings, struct error *error)
 /* Most providers read their secrets when they mint, which is too late to keep the old settings. */
 static int check_served_providers(const json_t *policy, struct error *error)
 {
-    json_auto_t *served = json_array();
-    JSON_EACH (grant, json_object_get(policy, "grants"))
-        if (json_object_get(grant, "who"))
-            json_list_add(served, json_text_at(grant, "provider"));
-    JSON_EACH (name, served)
-        if (check_secrets(policy_get(policy, "providers", json_string_value(name)), error) < 0)
+    json_auto_t *checked = json_object();
+    JSON_EACH (grant, json_object_get(policy, "grants")) {
+        const char *name = json_text_at(grant, "provider");
+        if (!json_object_get(grant, "who") || json_object_get(checked, name))
+            continue;
+        if (check_secrets(policy_get(policy, "providers", name), error) < 0)
             return -1;
+        json_object_set_new(checked, name, json_true());
+    }
     return 0;
 }
 

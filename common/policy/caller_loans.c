@@ -66,8 +66,8 @@ static json_t *made_plain(const json_t *policy, json_t *grant, const json_t *cla
 
 static json_t *loans_from(const json_t *policy, json_t *grants, const struct repo *repo)
 {
-    json_auto_t *view =
-        json_pack("{sO* sO}", "providers", json_object_get(policy, "providers"), "grants", grants);
+    json_auto_t *view = lending_view(policy);
+    json_object_set(view, "grants", grants);
     json_auto_t *repos = repo->path[0] ? json_pack("[s]", repo_format(repo).text) : json_array();
     return loans_for(view, repos);
 }
@@ -89,23 +89,25 @@ static void note_miss(const json_t *policy, json_t *grant, const struct loan_que
 
 json_t *caller_loans(const json_t *policy, const struct loan_query *query)
 {
+    json_auto_t *view = lending_view(policy);
     json_auto_t *grants = json_array();
     JSON_EACH (grant, json_object_get(policy, "grants")) {
         if (is_for_caller(grant, query))
-            json_array_append_new(grants, made_plain(policy, grant, query->claims));
+            json_array_append_new(grants, made_plain(view, grant, query->claims));
         if (query->misses && is_considered(grant, query))
-            note_miss(policy, grant, query);
+            note_miss(view, grant, query);
     }
-    return loans_from(policy, grants, query->repo);
+    return loans_from(view, grants, query->repo);
 }
 
 json_t *caller_read_loan(const json_t *policy, const struct loan_query *query)
 {
+    json_auto_t *view = lending_view(policy);
     json_auto_t *grants = json_array();
     JSON_EACH (grant, json_object_get(policy, "grants")) {
         if (!json_object_get(grant, "also_read") || !is_for_caller(grant, query))
             continue;
-        json_auto_t *plain = made_plain(policy, grant, query->claims);
+        json_auto_t *plain = made_plain(view, grant, query->claims);
         /* A grant that gives this caller no repository of its own gives nothing to go with one. */
         if (json_array_size(json_object_get(plain, "repos")) == 0)
             continue;
@@ -114,6 +116,6 @@ json_t *caller_read_loan(const json_t *policy, const struct loan_query *query)
         json_object_del(plain, "also_read");
         json_array_append(grants, plain);
     }
-    json_auto_t *loans = loans_from(policy, grants, query->repo);
+    json_auto_t *loans = loans_from(view, grants, query->repo);
     return json_incref(json_array_get(loans, 0));
 }

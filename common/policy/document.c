@@ -7,11 +7,13 @@
 #include <yaml.h>
 
 #define DEPTH_MAX 32
+#define NODES_MAX 1000000
 
 struct builder {
     struct node *root;
     struct node **slots[DEPTH_MAX + 1]; /* Where the next node goes, at each open level. */
     size_t depth;
+    size_t count;
 };
 
 /* What word processors, web pages and chats leave in a text, and an editor hardly shows. */
@@ -60,6 +62,8 @@ static const char *add_node(struct builder *builder, const yaml_event_t *event, 
         return "anchors (&) and tags (!) are not allowed; put the value in quotes, or write it out";
     if (builder->depth == 0 && builder->root)
         return "a second document starts here; remove the \"---\"";
+    if (++builder->count > NODES_MAX)
+        return "a policy has at most 1,000,000 keys and values; let a pattern with * stand for many";
 
     struct node *node = xcalloc(1, sizeof(*node));
     *node = (struct node){.kind = kind, .line = event->start_mark.line + 1};
@@ -67,7 +71,7 @@ static const char *add_node(struct builder *builder, const yaml_event_t *event, 
     builder->slots[builder->depth] = &node->next;
     if (kind != NODE_SCALAR) {
         if (builder->depth == DEPTH_MAX)
-            return "nested too deeply; a policy has at most 32 levels";
+            return "nested too deeply; a policy has at most 32 levels, so look for an open bracket";
         builder->slots[++builder->depth] = &node->first;
         return NULL;
     }

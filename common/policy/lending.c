@@ -14,6 +14,7 @@
 #include <string.h>
 
 #define TTL_DEFAULT (15 * 60)
+#define ALSO_READ_MAX 1000
 
 static json_t *to_provider_name(const char *text, UNUSED const struct reader *reader)
 {
@@ -130,6 +131,10 @@ int forge_grant_finish(struct reader *reader, const struct node *node, json_t *g
         return schema_reject(
             reader, node, "permissions",
             "is empty, which GitHub reads as all of them; name at least one, or remove the grant");
+    if (json_array_size(json_object_get(grant, "also_read")) > ALSO_READ_MAX)
+        return schema_reject(reader, node, "also_read",
+                             "has over %d repositories; keep those that the grant's own depend on",
+                             ALSO_READ_MAX);
 
     bool by_proxy = text_equal(json_text_at(grant, "deliver"), "proxy");
     STRV_EACH (key, rules)

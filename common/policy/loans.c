@@ -21,7 +21,9 @@ static const char *forge_host(const json_t *policy, const char *provider)
 
 const char *policy_default_host(const json_t *policy)
 {
-    const char *only = NULL;
+    const char *only = json_text_at(policy, "default_host");
+    if (only)
+        return only;
     const char *name = NULL;
     json_t *settings = NULL;
     json_object_foreach (json_object_get(policy, "providers"), name, settings) {
@@ -40,6 +42,12 @@ int policy_parse_repo(const json_t *policy, const char *text, struct repo *repo)
     if (!repo->host[0])
         stpcpy(repo->host, policy_default_host(policy));
     return 0;
+}
+
+json_t *lending_view(const json_t *policy)
+{
+    return json_pack("{sO* ss}", "providers", json_object_get(policy, "providers"), "default_host",
+                     policy_default_host(policy));
 }
 
 /* `repo` has an empty host and path for a run that has no repository. */
@@ -113,6 +121,7 @@ json_t *loans_for(const json_t *policy, const json_t *repos)
 {
     json_t *loans = json_array();
     json_auto_t *applied = json_array();
+    json_auto_t *view = lending_view(policy);
     for (size_t i = 0; i == 0 || i < json_array_size(repos); i++) {
         struct repo repo = {{0}, {0}};
         const char *text = json_string_value(json_array_get(repos, i));
@@ -121,7 +130,7 @@ json_t *loans_for(const json_t *policy, const json_t *repos)
         JSON_EACH (grant, json_object_get(policy, "grants")) {
             if (json_object_get(grant, "who") ||
                 is_served(policy, loans, json_text_at(grant, "provider"), &repo) ||
-                !grant_covers(policy, grant, &repo))
+                !grant_covers(view, grant, &repo))
                 continue;
             add_loan(loans, grant, &repo);
             json_array_append(applied, grant);

@@ -39,6 +39,9 @@ const char *policy_default_host(const json_t *policy);
 /* As repo_parse, and gives that host to a name that has none. */
 int policy_parse_repo(const json_t *policy, const char *text, struct repo *repo);
 
+/* A policy of the same providers and no grants, whose default host takes no search through them. */
+json_t *lending_view(const json_t *policy);
+
 /* After its ttl a token is no longer lent, but lives on for this many seconds, for commands in flight. */
 int64_t loan_overlap(int64_t ttl);
 

@@ -60,7 +60,9 @@ static json_t *read_scalar(struct reader *reader, const struct node *node, const
 
     json_t *value = NULL;
     size_t len = strlen(node->text);
-    if (len <= SCALAR_MAX && !text_has_control(node->text, len))
+    if (len > SCALAR_MAX)
+        return schema_fail(reader, node, NULL, "is longer than %zu KiB; shorten it", SCALAR_MAX / KIB);
+    if (!text_has_control(node->text, len))
         value = type->convert                        ? type->convert(node->text, reader)
                 : text_in(node->text, type->choices) ? json_string(node->text)
                                                      : NULL;
@@ -105,8 +107,16 @@ static json_t *read_map(struct reader *reader, const struct node *node, const st
     return TAKE(map);
 }
 
-static int check_key(struct reader *reader, const struct node *map, const struct node *key,
-                     const struct field *const *tables)
+static bool is_known_key(const struct node *map, const struct node *key, const struct field *const *tables)
+{
+    for (; *tables; tables++)
+        for (const struct field *field = *tables; field->name; field++)
+            if (text_equal(field->name, key->text))
+                return node_at(map, field->name) == key->next;
+    return false;
+}
+
+static json_t *refuse_key(struct reader *reader, const struct node *key, const struct field *const *tables)
 {
     /* Anything that does not look like a key may be a pasted secret. */
     bool nameable = key->text && text_made_of(key->text, TEXT_ALNUM "_-") && strlen(key->text) <= 24 &&
@@ -116,22 +126,18 @@ static int check_key(struct reader *reader, const struct node *map, const struct
     AUTO_BUF struct buf known = BUF(512);
     for (; *tables; tables++) {
         for (const struct field *field = *tables; field->name; field++) {
-            if (text_equal(field->name, key->text) && node_at(map, field->name) == key->next)
-                return 0;
             if (nameable)
                 near = options_nearer(name, near, field->name);
             buf_printf(&known, "%s%s", known.len ? ", " : "", field->name);
         }
     }
     if (text_equal(near, name))
-        schema_fail(reader, key, name, "is given twice; keep one");
-    else if (key->text && has_curly_quote(key->text))
-        schema_fail(reader, key, name, CURLY_QUOTES);
-    else if (near)
-        schema_fail(reader, key, name, "unknown key; did you mean %s?", near);
-    else
-        schema_fail(reader, key, name, "unknown key; the keys here are %s", buf_text(&known));
-    return -1;
+        return schema_fail(reader, key, name, "is given twice; keep one");
+    if (key->text && has_curly_quote(key->text))
+        return schema_fail(reader, key, name, CURLY_QUOTES);
+    if (near)
+        return schema_fail(reader, key, name, "unknown key; did you mean %s?", near);
+    return schema_fail(reader, key, name, "unknown key; the keys here are %s", buf_text(&known));
 }
 
 json_t *schema_read_fields(struct reader *reader, const struct node *map, const struct field *const *tables)
@@ -139,8 +145,8 @@ json_t *schema_read_fields(struct reader *reader, const struct node *map, const 
     if (!is_map(reader, map))
         return NULL;
     for (const struct node *key = map->first; key; key = key->next->next)
-        if (check_key(reader, map, key, tables) < 0)
-            return NULL;
+        if (!is_known_key(map, key, tables))
+            return refuse_key(reader, key, tables);
 
     json_auto_t *object = json_object();
     if (reader->key.len == 0)

@@ -9,6 +9,7 @@
 
 #define END (-1)
 #define ENTRIES_MAX 100000
+#define SHRINK_CONFIG "remove those of old branches and remotes"
 
 struct parser {
     const char *start, *at, *end;
@@ -114,7 +115,7 @@ static int parse_entry(struct parser *parser, json_t *config)
     take_run(parser, TEXT_ALNUM "-", &name);
     take_run(parser, " \t", NULL);
     bool has_value = peek(parser) != '\n' && peek(parser) != END;
-    if (name.len == 0 || name.full || parser->section.len == 0 || json_array_size(config) == ENTRIES_MAX ||
+    if (name.len == 0 || name.full || parser->section.len == 0 ||
         (has_value && (next(parser) != '=' || parse_value(parser, &value) < 0)))
         return -1;
     git_config_add(config, parser->section.data,
@@ -144,7 +145,7 @@ json_t *git_config_parse_spans(const char *text, size_t len, json_t *spans, stru
         parser.at += 3;
     int r = 0;
     const char *statement = text;
-    while (r == 0 && peek(&parser) != END) {
+    while (r == 0 && peek(&parser) != END && json_array_size(config) <= ENTRIES_MAX) {
         statement = parser.at;
         if (next_is_one_of(&parser, " \t\r\n"))
             next(&parser);
@@ -155,6 +156,11 @@ json_t *git_config_parse_spans(const char *text, size_t len, json_t *spans, stru
     }
     buf_clear(&parser.section);
     buf_clear(&parser.subsection);
+    if (json_array_size(config) > ENTRIES_MAX) {
+        error_set(error, "it has over %d settings; " SHRINK_CONFIG, ENTRIES_MAX);
+        errno = EFBIG;
+        return NULL;
+    }
     if (r == 0)
         return TAKE(config);
 
@@ -162,6 +168,7 @@ json_t *git_config_parse_spans(const char *text, size_t len, json_t *spans, stru
     for (const char *at = text; at < statement; at++)
         line += *at == '\n';
     error_set(error, "line %zu is not valid git config", line);
+    errno = EBADMSG;
     return NULL;
 }
 
@@ -169,12 +176,16 @@ json_t *git_config_read(int dir, const char *path, struct error *error)
 {
     AUTO_BUF struct buf text = BUF(GIT_CONFIG_MAX);
     json_t *config = NULL;
-    if (read_file_no_links(dir, path, &text) < 0 && errno != ENOENT)
-        error_set(error, "%s", errno == ELOOP ? "it is a symbolic link" : strerror(errno));
-    else
+    if (read_file_no_links(dir, path, &text) == 0 || errno == ENOENT)
         config = git_config_parse(buf_text(&text), text.len, error);
+    else if (text.full)
+        error_set(error, "it has over %zu MiB of settings; " SHRINK_CONFIG, GIT_CONFIG_MAX / MIB);
+    else
+        error_set(error, "%s", errno == ELOOP ? "it is a symbolic link" : strerror(errno));
+    int cause = errno;
     if (!config)
         error_set(error, "cannot read %s: %s", path, error->text);
+    errno = cause;
     return config;
 }
 

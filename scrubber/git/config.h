@@ -14,7 +14,7 @@
 json_t *git_config_parse(const char *text, size_t len, struct error *error);
 /* The same, and appends {from, to} to `spans` for each entry: where it starts and ends in the text. */
 json_t *git_config_parse_spans(const char *text, size_t len, json_t *spans, struct error *error);
-/* Reads a file through no link. One that is absent is empty. */
+/* Reads a file through no link. One that is absent is empty. errno is EFBIG if it is over a limit. */
 json_t *git_config_read(int dir, const char *path, struct error *error);
 
 /* `subsection` may be NULL, for none. */

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define ENTRIES_MAX ((size_t)8 * 1000 * 1000)
+#define ENTRIES_MAX 8000000
 #define FLAG_ASSUMED 0x8000
 #define FLAG_EXTENDED 0x4000
 #define FLAG_LENGTH 0x0fff

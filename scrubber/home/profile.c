@@ -144,7 +144,8 @@ static int consider(json_t *selected, const char *name, const char *path, const 
             return 0;
     AUTO_BUF struct buf content = BUF(FILE_MAX);
     if (read_file(AT_FDCWD, path, &content) < 0)
-        return fail_errno(error, "cannot read the profile %s", path);
+        return fail(error, "cannot read the profile %s: %s; it must be a readable file of at most %zu KiB",
+                    path, strerror(errno), FILE_MAX / KIB);
     if (command && !may_list(buf_text(&content), command))
         return 0;
     json_auto_t *profile = policy_parse(path, &content, &type_profile, NULL, error);

@@ -6,7 +6,10 @@
 #include "scrubber/plan/plan.h"
 
 #define PORT_DNS 53
-#define LISTENERS_MAX (IO_FDS_MAX - 8)
+#define PORTS_MAX 50
+#define LISTENERS_MAX (PORTS_MAX + 6) /* With those that every run has. */
+
+_Static_assert(LISTENERS_MAX <= IO_FDS_MAX - 8, "one message hands them over, with a few other descriptors");
 
 /* `kind` NULL stands for any. */
 static bool has_listener(const struct plan *plan, const char *kind, int64_t port)
@@ -20,7 +23,7 @@ static bool has_listener(const struct plan *plan, const char *kind, int64_t port
 
 static void add_listener(struct plan *plan, const char *kind, int64_t port)
 {
-    if (!has_listener(plan, kind, port))
+    if (json_array_size(plan->listeners) <= LISTENERS_MAX && !has_listener(plan, kind, port))
         json_array_append_new(plan->listeners, json_pack("{ss sI}", "kind", kind, "port", (json_int_t)port));
 }
 
@@ -65,7 +68,9 @@ int plan_listeners(struct plan *plan, struct error *error)
     add_listener(plan, "proxy", plan->proxy_port);
     point_at_gateway(plan);
     if (json_array_size(plan->listeners) > LISTENERS_MAX)
-        return fail(error, "the policy and the flags name too many different ports; a run has room for %d",
-                    LISTENERS_MAX - 6);
+        return fail(error,
+                    "the policy and the flags name too many different ports; a run has room for %d, so leave "
+                    "some out",
+                    PORTS_MAX);
     return 0;
 }

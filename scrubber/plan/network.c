@@ -13,11 +13,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define HOSTS_MAX 50000 /* Of the longest names, so many fit the gateway's settings. */
+
 int plan_allow_host(struct plan *plan, const char *text, const char *rule, struct error *error)
 {
     struct endpoint pattern;
     if (endpoint_pattern_parse(text, &pattern) < 0)
         return fail(error, "%s holds a host that is not valid", rule);
+    if (json_array_size(json_object_get(plan->network, "allow")) == HOSTS_MAX)
+        return fail(error, "this run would have over %d allowed hosts; let *.DOMAIN stand for many",
+                    HOSTS_MAX);
     const char *ceiling = ceiling_against_host(plan->policy, text);
     if (ceiling)
         plan_notice(plan, "left out %s (%s): it is above ceiling.hosts in %s", text, rule, ceiling);

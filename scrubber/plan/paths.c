@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#define PATHS_MAX 1000
+
 /* Showing one of these whole would undo the sandbox's own. */
 static const char *const own_folders[] = {
     "/",       "/dev",     "/dev/pts",   "/dev/pts/*",   "/dev/shm",  "/dev/mqueue", "/etc",   "/proc",
@@ -83,10 +85,16 @@ int plan_paths(struct plan *plan, struct error *error)
     mounts_add(&plan->mounts, MOUNT_BIND, root, root, MOUNT_WRITABLE | MOUNT_OWN, "the workspace");
     json_list_add(plan->writable, root);
 
-    JSON_EACH (path, policy_get(plan->policy, "sandbox", "read"))
+    json_t *readable = policy_get(plan->policy, "sandbox", "read");
+    json_t *writable = policy_get(plan->policy, "sandbox", "write");
+    if (json_array_size(readable) + json_array_size(writable) > PATHS_MAX)
+        return fail(error,
+                    "the policy and the flags name over %d paths to read or write; name a folder above them",
+                    PATHS_MAX);
+    JSON_EACH (path, readable)
         if (add_path(plan, json_string_value(path), false, error) < 0)
             return -1;
-    JSON_EACH (path, policy_get(plan->policy, "sandbox", "write"))
+    JSON_EACH (path, writable)
         if (add_path(plan, json_string_value(path), true, error) < 0)
             return -1;
     return 0;

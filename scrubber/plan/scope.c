@@ -5,6 +5,7 @@
 #include "scrubber/git/remote.h"
 #include "scrubber/plan/plan.h"
 
+#include <errno.h>
 #include <string.h>
 
 /* The pinned repository of a remote, pinning it now if it is seen for the first time. NULL if there is none.
@@ -53,6 +54,9 @@ static void add_upstream(struct plan *plan, const char *upstream)
 int plan_scope(struct plan *plan, struct error *error)
 {
     plan->git_config = git_workspace_config(&plan->workspace, error);
+    /* The host's git still acts on it, so the hooks that it names would go unguarded. */
+    if (!plan->git_config && errno == EFBIG)
+        return -1;
     if (!plan->git_config)
         plan_notice(plan, "%s", error->text);
 

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FILES_MAX 1000000
+#define FILES_MAX 8000000
 #define COPIED_MAX (64 * MIB)
 #define STEP_FILES 64
 /* How much a launch waits for. */

@@ -77,8 +77,10 @@ static int write_environment(const struct plan *plan, struct error *error)
         buf_printf(&text, "%s=%s", name, json_string_value(value));
         buf_add_char(&text, '\0');
     }
-    errno = E2BIG;
-    int fd = text.full ? -1 : memory_file("environment", text.data, text.len);
+    if (text.full)
+        return fail(error, "the command's variables are over %zu MiB; keep the large ones in files",
+                    INIT_ENVIRONMENT_MAX / MIB);
+    int fd = memory_file("environment", text.data, text.len);
     return fd < 0 ? fail_errno(error, "cannot pass on the command's environment") : fd;
 }
 

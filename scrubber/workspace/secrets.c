@@ -52,7 +52,7 @@ static void read_index(struct survey *survey, const char *checkout)
     free(survey->index_stamp);
     survey->index_stamp = TAKE(stamp);
     git_index_clear(index);
-    if (folder < 0)
+    if (folder < 0 || (size_t)st.st_size > GIT_INDEX_MAX)
         return;
     AUTO_FREE char *config_file = path_join(common_dir, "config");
     json_auto_t *config = git_config_read(AT_FDCWD, config_file, &ignored);

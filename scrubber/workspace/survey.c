@@ -82,9 +82,17 @@ static void hide_link_target(struct plan *plan, const char *link)
         (void)walk_from(&(struct walker){.visit = visit_link_target, .data = plan}, target);
 }
 
+static bool is_overfull(const struct survey *survey)
+{
+    return json_object_size(survey->masks) + json_object_size(survey->known) > SURVEY_COVERS_MAX;
+}
+
 static bool visit(void *data, const struct walk_entry *entry)
 {
     struct plan *plan = data;
+    /* The run will be refused, and each further guard would cost more than the last. */
+    if (is_overfull(&plan->survey))
+        return false;
     if (text_equal(entry->name, ".git")) {
         repos_cover_nested(plan, entry);
         return false;
@@ -195,7 +203,7 @@ int plan_survey(struct plan *plan, struct error *error)
         return fail(error, "there are too many folders here to watch; start in a narrower one");
     secrets_recall(plan);
     sockets_hide_shown(plan);
-    if (json_object_size(survey->masks) + json_object_size(survey->known) > SURVEY_COVERS_MAX)
+    if (is_overfull(survey))
         return fail(error,
                     "more than %d files here need hiding or guarding; move them into one folder and name it "
                     "in sandbox.hide, or remove them",

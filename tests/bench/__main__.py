@@ -17,8 +17,10 @@ def main(wanted: list[str]) -> int:
     names = [found.name for found in pkgutil.iter_modules(bench.__path__) if not found.name.startswith("_")]
     modules = {name: importlib.import_module(f"bench.{name}") for name in names}
     known = [name for name in names if hasattr(modules[name], "run")]
-    if set(wanted) - set(known):
-        print(f"bench: choose from {', '.join(known)}", file=sys.stderr)
+    parts = {f"{n}.{key}": part for n in known for key, part in getattr(modules[n], "PARTS", {}).items()}
+    modules.update(parts)
+    if set(wanted) - {*known, *parts}:
+        print(f"bench: choose from {', '.join([*known, *parts])}", file=sys.stderr)
         return 2
 
     print(

@@ -97,11 +97,13 @@ static void attend(struct keeper *keeper, struct baseline *baseline)
     while (poll(watched, ARRAY_SIZE(watched), baseline->complete ? timeout_of(keeper) : 0) < 0 ||
            !watched[0].revents) {
         (void)watch_dispatch(keeper);
+        remask_save(keeper);
         baseline_step(baseline);
         if (timeout_of(keeper) < 0 || clock_elapsed_ms() - last < timeout_of(keeper))
             continue;
         mirrors_retry(keeper);
         patrol_again(keeper);
+        remask_save(keeper);
         last = clock_elapsed_ms();
     }
 }
@@ -114,6 +116,7 @@ static void last_pass(struct keeper *keeper)
     if (keeper->failed)
         patrol_all(keeper);
     patrol_again(keeper);
+    remask_save(keeper);
     int64_t deadline = clock_elapsed_ms() + LAST_LOCK_WAIT_MS;
     for (mirrors_settle(keeper); mirrors_are_waiting(keeper) && clock_elapsed_ms() < deadline;
          mirrors_retry(keeper))
@@ -240,6 +243,7 @@ int keeper_end(struct plan *plan, int keeper, size_t *dropped)
         &sweeper,
         "the workspace's keeper died; commits are safe, but check `git status` for what was staged last");
     patrol_all(&sweeper);
+    remask_save(&sweeper);
     quarantine_finish(&sweeper);
     journal_gap(&sweeper.journal, "change", "the workspace's keeper died");
     release(&sweeper);

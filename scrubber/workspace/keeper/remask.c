@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #define BIND_WAIT_MS 5
+#define SAVED_SINGLY_MAX 64
 #define FILE_MAX (16 * MIB)
 
 /* Whether the sandbox reaches the host's own file at this path. */
@@ -80,7 +81,20 @@ void remask_exclude(struct keeper *keeper, const char *path)
     if (!json_object_get(keeper->excluded, common_dir))
         json_object_set_new_nocheck(keeper->excluded, common_dir, json_array());
     json_list_add(json_object_get(keeper->excluded, common_dir), buf_text(&line));
-    mirrors_carry(keeper, common_dir, "info/exclude");
+}
+
+void remask_save(struct keeper *keeper)
+{
+    if (!keeper->unsaved)
+        return;
+    keeper->unsaved = false;
+    struct error error;
+    if (workspace_save(&keeper->plan->workspace, &error) < 0)
+        keeper_fail(keeper, "%s", error.text);
+    const char *git_dir = NULL;
+    json_t *lines = NULL;
+    json_object_foreach (keeper->excluded, git_dir, lines)
+        mirrors_carry(keeper, git_dir, "info/exclude");
 }
 
 /* A server in the sandbox may listen in the workspace. The file appears a moment before the kernel lists it.
@@ -113,14 +127,15 @@ static bool awaits_index(struct keeper *keeper, const char *path)
 
 static void remember(struct keeper *keeper, const struct walk_entry *entry, json_t *mask)
 {
-    struct error error;
     secret_remember(keeper->plan, entry, json_incref(mask));
     if (json_object_size(keeper->survey->masks) > SURVEY_COVERS_MAX)
         keeper_fail(keeper, "more than %d files here need hiding; make them in /tmp, or in a build folder",
                     SURVEY_COVERS_MAX);
-    if (workspace_save(&keeper->plan->workspace, &error) < 0)
-        keeper_fail(keeper, "%s", error.text);
     remask_exclude(keeper, entry->path);
+    keeper->unsaved = true;
+    /* Each save writes them all, so many are saved only once for each batch of events. */
+    if (json_object_size(keeper->survey->masks) <= SAVED_SINGLY_MAX)
+        remask_save(keeper);
 }
 
 /* A file that can be written is about to be, and is best masked before that. */
@@ -136,6 +151,9 @@ static bool may_be_mount_point(const struct keeper *keeper, const struct walk_en
 
 void remask_inspect(struct keeper *keeper, const struct walk_entry *entry)
 {
+    /* The run has been stopped for that. */
+    if (json_object_size(keeper->survey->masks) > SURVEY_COVERS_MAX)
+        return;
     json_auto_t *mask = secret_mask_for(keeper->plan, entry, false);
     if (!mask)
         return;

@@ -39,6 +39,7 @@ struct keeper {
     size_t mirror_count;
     json_t *mask_homes; /* Masks to [the git folder of their checkout, their path in it]. */
     json_t *excluded;   /* Git folders to the lines that keep their masks from being committed. */
+    bool unsaved;       /* There are masks that remask_save has yet to write down. */
 
     json_t *adopted;  /* The set of git folders that were made in the workspace during the run. */
     json_t *suspects; /* The set of files that were found harmless, but could be changed without an event. */
@@ -104,6 +105,8 @@ bool remask_covers(const struct keeper *keeper, const struct walk_entry *entry);
 /* Gives the sandbox a new private copy of a guarded file that the host has changed. */
 void remask_guarded(struct keeper *keeper, const struct walk_entry *entry);
 void remask_exclude(struct keeper *keeper, const char *path);
+/* Writes new masks into the workspace's record, and into the sandbox's info/exclude. */
+void remask_save(struct keeper *keeper);
 void remask_keep_changes(struct keeper *keeper);
 
 /* quarantine.c */

@@ -51,10 +51,25 @@ static json_t *stamp_of(const struct stat *st)
                      (json_int_t)nanoseconds(st->st_ctim));
 }
 
+static size_t most_bytes(const char *path)
+{
+    return text_equal(path, "index") || text_after(path, "sharedindex.") ? GIT_INDEX_MAX : FILE_MAX;
+}
+
+/* Without one of these, git inside would take every file, or every branch, for gone. */
+static void require_room(const struct mirror *mirror, const char *path, const struct stat *st)
+{
+    static const char *const needed[] = {"index", "sharedindex.*", "packed-refs", NULL};
+    if (mirror->is_git && (size_t)st->st_size > most_bytes(path) && text_matches_any(path, needed))
+        keeper_fail(mirror->keeper,
+                    "%s/%s is over %zu MiB, too large to copy for the sandbox; use a clone with a sparse "
+                    "index, or with fewer refs",
+                    mirror->path, path, most_bytes(path) / MIB);
+}
+
 static json_t *read_bytes(int folder, const char *path, int place, const struct stat *st)
 {
-    size_t max = text_equal(path, "index") || text_after(path, "sharedindex.") ? GIT_INDEX_MAX : FILE_MAX;
-    if ((!S_ISREG(st->st_mode) && !S_ISLNK(st->st_mode)) || (size_t)st->st_size > max)
+    if ((!S_ISREG(st->st_mode) && !S_ISLNK(st->st_mode)) || (size_t)st->st_size > most_bytes(path))
         return NULL;
     AUTO_FREE char *bytes = xmalloc((size_t)st->st_size + 1);
     AUTO_CLOSE int fd =
@@ -101,6 +116,8 @@ static json_t *read_version(struct mirror *mirror, enum side side, const char *p
         return errno == ENOENT || errno == ENOTDIR ? NULL : json_object();
     if (S_ISDIR(st.st_mode))
         return NULL;
+    if (side == OUTER && !mirror->keeper->running)
+        require_room(mirror, path, &st);
     json_auto_t *stamp = stamp_of(&st);
     json_t *seen = json_object_get(mirror->seen[side], path);
     if (st.st_size >= STAMP_TRUSTED_SIZE && json_equal(stamp, json_object_get(seen, "stamp")))
