@@ -12,7 +12,8 @@ from harness.service import FORM, exchange_form
 from standins.forge import faults
 from standins.web import Listener
 
-CALL = 'curl -sS --fail-with-body -H "Authorization: token $GH_ENTERPRISE_TOKEN" https://forge.test/api'
+CURL = "curl -sS --fail-with-body"
+CALL = f'{CURL} -H "Authorization: token $GH_ENTERPRISE_TOKEN" https://forge.test/api'
 PRELUDE = """
 import os, resource, socket, sys
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
@@ -151,10 +152,12 @@ def graphql_mutations(world, count):
 
 
 def pushed_refs(world, count):
-    commit = world.git("rev-parse", "HEAD")
-    refs = "".join(f"{commit} refs/heads/many/{'long' * 20}{number:04}\n" for number in range(count))
-    world.write(world.workspace / ".git/packed-refs", refs)
-    return inside(world, "git push -q origin 'refs/heads/many/*'")
+    """Not by git, whose own time for this grows with the square."""
+    start = f"{'0' * 40} {world.git('rev-parse', 'HEAD')} refs/heads/{'long' * 50}"
+    commands = (f"{start}{number}" for number in range(count))
+    world.write(world.workspace / "body", "".join(f"{len(each) + 4:04x}{each}" for each in commands) + "0000")
+    route = "https://forge.test/acme/api.git/git-receive-pack"
+    return inside(world, f"{CURL} -u x:$GH_ENTERPRISE_TOKEN {route} --data-binary @body")
 
 
 def ref_name(world, size):
@@ -185,7 +188,7 @@ JUDGED = {
     "its levels": Limit(graphql_depth, 48, 10_000, "nests over 48 deep; mend or flatten it"),
     "its fields": Limit(graphql_fields, 2048, 1 << 22, "over 16384 fields and values; split it"),
     "its mutations": Limit(graphql_mutations, 16, 500, "over 16 mutations; send fewer at a time"),
-    "refs in a push": Limit(pushed_refs, 1024, 3000, "over 1024 refs; push fewer at a time", "HTTP 418"),
+    "refs in a push": Limit(pushed_refs, 1024, 30_000, "over 1024 refs; push fewer at a time", "error: 418"),
     "a ref's name": Limit(ref_name, 255, 3000, "longer than 255 bytes; push it under another", "HTTP 418"),
 }
 

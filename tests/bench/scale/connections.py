@@ -1,4 +1,4 @@
-"""1,000 connections that are open at once, with 5 requests on each. The figures are the server's alone."""
+"""1,000 connections that are open at once, with 3 requests on each. The figures are the server's alone."""
 
 import resource
 from urllib.parse import urlencode
@@ -11,7 +11,7 @@ from standins.forge import Forge
 from standins.web import Web
 
 CONNECTIONS = 1000
-REQUESTS = 5
+REQUESTS = 3
 CLIENT = f"""
 import http.client, os, resource, ssl, sys
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)

@@ -8,7 +8,7 @@ from harness.service import Service
 from standins.forge import Forge
 
 GRANTS = 10_000
-EXCHANGES = 100
+EXCHANGES = 50
 BORROW = r"printf 'protocol=https\nhost=forge.test\npath=acme/api\n\n' | git-credential-stint get"
 
 
@@ -60,6 +60,7 @@ def run(world: World, forge: Forge) -> None:
         with Service(world.root / f"service{size}", forge.authority) as service:
             service.world.env.update(keys)
             service.use_forge(forge)
+            service.settings(limits=dict.fromkeys(["mints", "app_mints"], 10**9))
             put_in_front(service.world, size, service.grant())
             measure_service(growth, service)
     growth.print()
