@@ -99,8 +99,7 @@ static void end_search(struct view *view)
 
 static void show(struct view *view, const struct log_reader *reader)
 {
-    const char *run = view->filter->run;
-    if (run && !strstr(buf_text(&reader->line), run))
+    if (!log_filter_may_pass(view->filter, buf_text(&reader->line)))
         return;
     json_auto_t *record = reader->line.full ? NULL : audit_parse(reader->line.data, reader->line.len);
     if (!record)

@@ -17,6 +17,8 @@ struct log_filter {
 
 /* Exits on misuse. */
 struct log_filter log_filter_from(const struct command_help *help, const json_t *options);
+/* False for most lines whose record would not pass, at a small part of the cost of parsing them. */
+bool log_filter_may_pass(const struct log_filter *filter, const char *line);
 /* It must see the records in order. */
 bool log_filter_passes(struct log_filter *filter, json_t *record);
 void log_filter_clear(struct log_filter *filter);

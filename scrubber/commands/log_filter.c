@@ -119,6 +119,25 @@ static bool is_in_time(const struct log_filter *filter, const char *text)
                                                   (!filter->until || when <= filter->until));
 }
 
+static bool may_be_wanted_event(const struct log_filter *filter, const char *line)
+{
+    JSON_EACH (item, filter->events) {
+        const char *pattern = json_string_value(item);
+        if (memmem(line, strlen(line), pattern, strcspn(pattern, "*?[\\")))
+            return true;
+    }
+    return json_array_size(filter->events) == 0;
+}
+
+bool log_filter_may_pass(const struct log_filter *filter, const char *line)
+{
+    if (filter->run && !strstr(line, filter->run))
+        return false;
+    /* The repository's filter learns from the starts and the ends of runs. */
+    return (filter->repo.path[0] && strstr(line, "\"run.")) ||
+           (may_be_wanted_event(filter, line) && (!filter->commit || strcasestr(line, filter->commit)));
+}
+
 bool log_filter_passes(struct log_filter *filter, json_t *record)
 {
     /* The repository's comes first, since it learns from each run.start. */
