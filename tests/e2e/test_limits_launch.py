@@ -160,9 +160,13 @@ LIMITS = {
     "guarded files": Limit(guarded_files, 4096, 20_000, TOO_MANY_FILES),
     "levels of folders": Limit(folder_depth, 128, 500, "No such file or directory"),
 }
+# Their size, which costs many times as much under ASan, leads to no code that other tests lack.
+BULKY = {"its values", "hosts", "git's settings", "guarded files", "variables"}
 
 
-@pytest.mark.parametrize("name", LIMITS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.plain_only] if name in BULKY else []) for name in LIMITS]
+)
 def test_a_limit(world, name):
     if "git's" in name:
         world.git("init", "-q")
@@ -181,6 +185,7 @@ def test_a_git_file_that_is_too_large_to_copy_stops_the_launch(world, name, mib)
     assert "it passed" not in said
 
 
+@pytest.mark.plain_only
 def test_secrets_that_appear_are_hidden_up_to_the_limit_and_then_stop_the_run(world):
     add_files(world.workspace / "old", ".env", 4090)
     add_files(world.workspace / "build/few", ".key", 6)

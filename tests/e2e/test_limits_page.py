@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.plain_only
+
 TOP = Path(__file__).parents[2]
 SOURCE = TOP / "source" if (TOP / "source").is_dir() else TOP
 FOLDERS = "broker", "common", "helper", "providers", "scrubber"

@@ -1,18 +1,14 @@
 """Trying a limit from both sides, with each process capped in memory and processor time."""
 
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from harness.tools import SANITIZED
 from harness.world import BIN, Run, Word, World
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 # ASan reserves terabytes of addresses, so only time can be capped there.
-CAPPED = (
-    ["prlimit", "--cpu=60"]
-    if os.environ.get("STINT_TEST_SANITIZED")
-    else ["prlimit", "--cpu=15", f"--as={GIB}"]
-)
+CAPPED = ["prlimit", "--cpu=60"] if SANITIZED else ["prlimit", "--cpu=15", f"--as={GIB}"]
 
 
 class Limit(NamedTuple):
