@@ -15,7 +15,7 @@ BORROW = r"printf 'protocol=https\nhost=forge.test\npath=acme/api\n\n' | git-cre
 def put_in_front(world: World, count: int, last: dict[str, Any]) -> None:
     roles, grants = {}, []
     for number in range(count - 1):
-        grant = {**last, "repos": [f"acme/service{number}", f"team{number}/*"]}
+        grant: dict[str, Any] = {**last, "repos": [f"acme/service{number}", f"team{number}/*"]}
         if "who" in last:
             grant["who"] = {**last["who"], "subject": f"repo:acme/service{number}:*"}
         if number % 10 == 0:

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness import BIN, World
 from harness.world import Word
@@ -32,9 +32,9 @@ def metered(stderr: str) -> Usage:
 
 def usage_of(world: World, *argv: Word, rounds: int = 1, stdin: str = "") -> Usage:
     """Medians for a command with all its processes. The peak is that of the largest one."""
-    options = {"input": stdin, "stdout": subprocess.DEVNULL, "timeout": None}
+    options: dict[str, Any] = {"input": stdin, "stdout": subprocess.DEVNULL, "timeout": None}
     each = [metered(world.outside(*METER, "1", *argv, check=True, **options).stderr) for _ in range(rounds)]
-    return Usage(*map(statistics.median, zip(*each)))
+    return Usage(*(statistics.median(column) for column in zip(*each)))
 
 
 def status_mib(pid: int, field: str) -> float:
