@@ -118,6 +118,7 @@ def test_filters_by_commit_repository_and_event(world, forge):
     assert world.stint("log", "--commit", world.log("push")[0]["prev"]).returncode == 1
     assert selected(world, "--repo", "ACME/api") == [each for each in world.log() if each["run"] == api]
     assert {record["run"] for record in selected(world, "--repo", "forge.test/acme/web")} == {web}
+    assert selected(world, "--repo", "acme/web", "--event", "exec") == world.log("exec")[-1:]
     assert selected(world, "--repo", "other.test/acme/api", "--event", "run.*,push") == []
     events = [record["event"] for record in selected(world, "--event", "run.*,push", "--event", "nothing")]
     assert events == ["run.start", "push", "run.end", "run.start", "run.end"]
