@@ -1,17 +1,16 @@
 """A clean build of stint's own source with meson and ninja, wrapped, beside the same unwrapped."""
 
-import os
 import shutil
 import statistics
 from pathlib import Path
 
-from bench.measure import Command, verdict
+from bench.measure import Command, rounds_or, verdict
 from harness import BIN, World
 from harness.checkouts import make_repo
 from standins.forge import Forge
 
 SOURCE = Path(__file__).parents[2] / "source"
-ROUNDS = int(os.environ.get("STINT_BENCH_ROUNDS", "3"))
+ROUNDS = rounds_or(3)
 # CC keeps meson from using ccache. The keeper watches a build folder of this name, which is the harder case.
 BUILD = "CC=cc meson setup out -Dtests=false && ninja -C out"
 
@@ -38,4 +37,4 @@ def run(world: World, forge: Forge) -> None:
     programs, files = (len(world.log(event)) // ROUNDS for event in ("exec", "change"))
     print(f"  each run recorded {programs} programs and {files} changed files")
     ratio = statistics.median(times["stint run"]) / statistics.median(times["unwrapped"])
-    verdict("stint run / unwrapped", ratio, bar=1.1)
+    verdict("stint run / unwrapped", ratio, bar=1.1, goal=1.02)

@@ -2,7 +2,7 @@
 
 import os
 
-from bench.measure import Command, interleaved, verdict
+from bench.measure import Command, interleaved, rounds_or, verdict
 from harness import BIN, World
 from standins.forge import Forge
 
@@ -18,6 +18,6 @@ def run(world: World, forge: Forge) -> None:
             ),
             "stint run": Command([str(BIN / "stint"), "run", "--", "/bin/true"], world.workspace, world.env),
         },
-        rounds=300,
+        rounds=rounds_or(300),
     )
-    verdict("stint run / bubblewrap", medians["stint run"] / medians["bubblewrap"], bar=2)
+    verdict("stint run / bubblewrap", medians["stint run"] / medians["bubblewrap"], bar=2, goal=1)

@@ -1,27 +1,25 @@
 """Exchanges at `stint serve` under wrk, beside nginx. STINT_BENCH_SECONDS sets a round's length."""
 
 import os
-import shutil
-import socket
 import statistics
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
+from bench import nginx
+from bench.measure import rounds_or, verdict
 from bench.transfer import peak_mb, processor_seconds
-from harness import World, wait_until
+from harness import World
 from harness.service import FORM, Service, exchange_form
 from standins.forge import Forge
 
 SECONDS = int(os.environ.get("STINT_BENCH_SECONDS", "10"))
-ROUNDS = int(os.environ.get("STINT_BENCH_ROUNDS", "3"))
+ROUNDS = rounds_or(3)
 CONNECTIONS = 64
 MINTERS = 8
 CALLERS = 100
 # More than the service's cache holds, so that in turn each is verified anew.
 UNCACHED_TOKENS = 4000
-BAR = 0.25
 
 SCRIPT = """
 local requests, at = {}, 0
@@ -38,20 +36,6 @@ function done(summary, latency)
   local e = summary.errors
   print(summary.requests, summary.duration, latency:percentile(99), e.connect + e.read + e.write + e.status)
 end
-"""
-
-NGINX = """
-daemon off; master_process off; worker_processes 1; pid nginx.pid; error_log stderr;
-events {{}}
-http {{
-  access_log off; keepalive_requests 100000000;
-  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-  server {{
-    listen 127.0.0.1:{port} ssl;
-    ssl_certificate {certificate}; ssl_certificate_key {key}; ssl_protocols TLSv1.3;
-    location / {{ default_type application/json; return 200 '{reply}'; }}
-  }}
-}}
 """
 
 # The claims of a job at GitHub Actions, so that tokens have their usual size.
@@ -104,16 +88,9 @@ def measure(world: World, load: Load) -> Result:
 
 
 def start_nginx(world: World, service: Service, reply: str, bodies: Path) -> Load:
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    settings = NGINX.format(
-        port=port, certificate=service.certificate_file, key=service.tls_key_file, reply=reply
-    )
-    file = world.write("nginx/nginx.conf", settings)
-    program = shutil.which("nginx", path=f"{world.env['PATH']}:/usr/sbin") or "nginx"
-    process = world.spawn(program, "-e", "stderr", "-p", file.parent, "-c", file, stdin=subprocess.DEVNULL)
-    wait_until(lambda: file.with_name("nginx.pid").exists(), "nginx to listen")
-    return Load("nginx, a static reply", port, process.pid, bodies)
+    location = f"default_type application/json; return 200 '{reply}';"
+    server = nginx.start(world, service.certificate_file, service.tls_key_file, location)
+    return Load("nginx, a static reply", server.tls_port, server.pid, bodies)
 
 
 def report(name: str, results: list[Result]) -> float:
@@ -152,15 +129,15 @@ def compare(world: World, service: Service) -> None:
     port, pid = service.port, service.process.pid
     reply = [service.exchange(token) for token in tokens[:CALLERS]][-1].body.decode().strip()
     held = Load("stint, a held lease", port, pid, bodies("held", tokens[:CALLERS]))
-    nginx = start_nginx(world, service, reply, held.bodies)
+    peer = start_nginx(world, service, reply, held.bodies)
     uncached = Load("stint, the same, each token a new one", port, pid, bodies("new", tokens))
     fresh = Load(
         "stint, fresh mints from the stand-in", port, pid, bodies("fresh", tokens, fresh="true"), MINTERS
     )
 
-    results: dict[str, list[Result]] = {load.name: [] for load in (nginx, held, uncached, fresh)}
+    results: dict[str, list[Result]] = {load.name: [] for load in (peer, held, uncached, fresh)}
     for number in range(ROUNDS):
-        for load in (nginx, held) if number % 2 else (held, nginx):
+        for load in (peer, held) if number % 2 else (held, peer):
             results[load.name].append(measure(world, load))
     held_mb = peak_mb(pid)
     for load in (uncached, fresh):
@@ -170,13 +147,10 @@ def compare(world: World, service: Service) -> None:
         f"  {CALLERS} callers, {CONNECTIONS} connections ({MINTERS} to mint), {ROUNDS} rounds of {SECONDS} s"
     )
     rates = {name: report(name, values) for name, values in results.items()}
-    share = rates[held.name] / rates[nginx.name]
-    print(
-        f"  a held lease / nginx: {share:.0%}; the bar is {BAR:.0%}: {'met' if share >= BAR else 'NOT MET'}"
-    )
+    verdict("a held lease / nginx", rates[held.name] / rates[peer.name], bar=0.25, goal=0.5, at_least=True)
     print(
         f"  peak memory: {held_mb:.1f} MB with held leases, {peak_mb(pid):.1f} MB in all; "
-        f"nginx {peak_mb(nginx.pid):.1f} MB"
+        f"nginx {peak_mb(peer.pid):.1f} MB"
     )
     service.stop()
     replies = sum(result.count for load in (held, uncached, fresh) for result in results[load.name])
