@@ -124,14 +124,24 @@ static int confine(const struct plan *plan, struct handover *handover, struct er
     return prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ? fail_errno(error, "cannot tie the sandbox to stint") : 0;
 }
 
+/* The keeper fills its mirrors while the rest is mounted. */
+static int make_tree(struct plan *plan, int keeper, struct error *error)
+{
+    if (!plan->user.is_root && tree_gather(plan, error) < 0)
+        return -1;
+    AUTO_CLOSE int root = tree_begin(plan, error);
+    if (root < 0 || keeper_show_root(keeper, root, error) < 0 || tree_enter(root, plan, error) < 0)
+        return -1;
+    return keeper_introduce(keeper, error);
+}
+
 static int build(struct plan *plan, struct sandbox *sandbox, struct handover *handover, struct error *error)
 {
     struct terminal *terminal = &sandbox->terminal;
     char go = 0;
     if (plan->user.is_root && read(handover->for_init[INIT_FD_CONTROL], &go, 1) != 1)
         return fail_errno(error, "the launcher has gone");
-    if (identity_assume(&plan->user, error) < 0 || (!plan->user.is_root && tree_gather(plan, error) < 0) ||
-        tree_enter(plan, error) < 0 || keeper_introduce(sandbox->keeper, error) < 0 ||
+    if (identity_assume(&plan->user, error) < 0 || make_tree(plan, sandbox->keeper, error) < 0 ||
         open_listeners(plan, handover, error) < 0 || terminal_replace(terminal, error) < 0)
         return -1;
     if (terminal->master >= 0)

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 
 #define LOW_32_BITS 0xffffffffU
+#define AS_BINARY_TREE 2
 #define API_WITH_LISTENERS 5
 
 static const struct {
@@ -106,8 +107,10 @@ static int print_filter(const char *name, int (*add)(scmp_filter_ctx))
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     FILE *program = tmpfile();
-    if (!filter || !program || add_abis(filter) < 0 || add(filter) < 0 ||
-        seccomp_export_bpf(filter, fileno(program)) < 0 || fseek(program, 0, SEEK_SET) < 0) {
+    /* As a tree, it is quicker to load: the kernel runs it once for each call that exists. */
+    if (!filter || !program || seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE) < 0 ||
+        add_abis(filter) < 0 || add(filter) < 0 || seccomp_export_bpf(filter, fileno(program)) < 0 ||
+        fseek(program, 0, SEEK_SET) < 0) {
         (void)fputs("cannot compile the seccomp filter\n", stderr);
         return -1;
     }

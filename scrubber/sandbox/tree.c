@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -113,10 +114,23 @@ static int attach(int tree, int dir, const char *name)
                                     MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
+/* The kernel copies the tail, which so never passes through stint's memory. */
+static int write_file(int folder, const char *name, const struct mount *mount)
+{
+    AUTO_CLOSE int fd = open_no_links(folder, name, O_WRONLY | O_CREAT | O_EXCL, mount->mode);
+    if (fd < 0 || write_all(fd, mount->content.data, mount->content.len) < 0)
+        return -1;
+    ssize_t sent = 0;
+    for (size_t room = mount->fd < 0 ? 0 : MOUNT_CONTENT_MAX; room > 0; room -= (size_t)sent)
+        if ((sent = sendfile(fd, mount->fd, NULL, room)) <= 0)
+            return (int)sent;
+    return 0;
+}
+
 /* A file that exists only as a mount. */
 static int detached_file(int root, const struct mount *mount)
 {
-    if (create_file(root, ".file", mount->mode, mount->content.data, mount->content.len) < 0)
+    if (write_file(root, ".file", mount) < 0)
         return -1;
     return detach(root, ".file", mount->flags);
 }
@@ -251,7 +265,7 @@ static int place(int root, struct mount *mount, const struct mount *cover, struc
     if (mount->kind == MOUNT_LINK)
         return scratch ? make_link(folder, name, mount->source) : 0;
     if (mount->kind == MOUNT_FILE && (!cover || cover->kind == MOUNT_TMPFS))
-        return create_file(folder, name, mount->mode, mount->content.data, mount->content.len);
+        return write_file(folder, name, mount);
 
     AUTO_CLOSE int tree = make_tree(root, mount);
     struct stat st;
@@ -284,12 +298,44 @@ static const struct mount *cover_of(const struct mounts *mounts, size_t index)
     return NULL;
 }
 
-static int place_all(int root, struct mounts *mounts, bool aliases, struct error *error)
+/* Each folder of the root is built whole in one of the first two rounds. */
+enum round {
+    ROUND_MIRRORED, /* Those in which the keeper has something to fill. */
+    ROUND_OTHERS,
+    ROUND_ALIASES,
+};
+
+static json_t *mirrored_tops(const struct survey *survey)
 {
+    json_t *tops = json_array();
+    json_t *lists[] = {survey->covers, survey->copies};
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+        JSON_EACH (item, lists[i]) {
+            const char *path = json_string_value(item);
+            AUTO_FREE char *top = xstrndup(path, 1 + strcspn(path + 1, "/"));
+            json_list_add(tops, top);
+        }
+    return tops;
+}
+
+static enum round round_of(const struct mount *mount, json_t *mirrored)
+{
+    if (mount->kind == MOUNT_ALIAS)
+        return ROUND_ALIASES;
+    JSON_EACH (top, mirrored)
+        if (path_below(mount->target, json_string_value(top)))
+            return ROUND_MIRRORED;
+    return ROUND_OTHERS;
+}
+
+static int place_all(int root, struct plan *plan, enum round round, struct error *error)
+{
+    const struct mounts *mounts = &plan->mounts;
+    json_auto_t *mirrored = mirrored_tops(&plan->survey);
     CLEANUP(parent_clear) struct parent parent = {.fd = -1};
     for (size_t i = 0; i < mounts->count; i++) {
         struct mount *mount = mounts->items[i];
-        if ((mount->kind == MOUNT_ALIAS) != aliases || place(root, mount, cover_of(mounts, i), &parent) == 0)
+        if (round_of(mount, mirrored) != round || place(root, mount, cover_of(mounts, i), &parent) == 0)
             continue;
         bool absent = errno == ENOENT || errno == ENOTDIR || errno == ELOOP || mount->kind == MOUNT_KERNEL;
         if (!absent || !(mount->flags & MOUNT_OPTIONAL))
@@ -310,7 +356,7 @@ static int seal(int root, const struct mounts *mounts)
     return set_attributes(root, 0, read_only);
 }
 
-int tree_enter(struct plan *plan, struct error *error)
+int tree_begin(struct plan *plan, struct error *error)
 {
     /* Stacked on the old root, which stays in place until the end: the kernel allows a new /proc only beside
      * it. */
@@ -318,8 +364,15 @@ int tree_enter(struct plan *plan, struct error *error)
     if (root < 0 || attach(root, AT_FDCWD, "/") < 0)
         return fail_errno(error, "cannot mount the sandbox's root");
     mode_t mask = umask(0);
-    int r =
-        place_all(root, &plan->mounts, false, error) < 0 ? -1 : place_all(root, &plan->mounts, true, error);
+    int r = place_all(root, plan, ROUND_MIRRORED, error);
+    umask(mask);
+    return r < 0 ? -1 : take_fd(&root);
+}
+
+int tree_enter(int root, struct plan *plan, struct error *error)
+{
+    mode_t mask = umask(0);
+    int r = place_all(root, plan, ROUND_OTHERS, error) < 0 ? -1 : place_all(root, plan, ROUND_ALIASES, error);
     umask(mask);
     if (r < 0)
         return -1;

@@ -5,8 +5,10 @@
 
 /* Takes hold of the host's paths: root before its sandbox exists, an ordinary user in the new namespaces. */
 int tree_gather(struct plan *plan, struct error *error);
-/* Builds the tree, makes it the root, and lets go of the host's. */
-int tree_enter(struct plan *plan, struct error *error);
+/* Builds as much of the tree as holds the keeper's mirrors. Returns its root. */
+int tree_begin(struct plan *plan, struct error *error);
+/* Builds the rest, makes it the root, and lets go of the host's. */
+int tree_enter(int root, struct plan *plan, struct error *error);
 /* In the finished tree. -1 with errno. */
 int tree_make_read_only(const char *path);
 /* The same: covers what is at the target with a MOUNT_FILE, or an empty, read-only MOUNT_TMPFS. */
