@@ -15,6 +15,12 @@ if not inflate.found()
   inflate = dependency('zlib')
 endif
 
+# So would these two, by a fortieth.
+parsers = []
+foreach name : ['jansson', 'yaml']
+  parsers += cc.find_library(name, static: true, required: false)
+endforeach
+
 subdir('setup')
 subdir('report')
 
@@ -151,4 +157,4 @@ scrubber_lib = static_library(
   ),
   dependencies: policy,
 )
-scrubber = declare_dependency(link_with: scrubber_lib, dependencies: [policy, digest, inflate])
+scrubber = declare_dependency(link_with: scrubber_lib, dependencies: [parsers, policy, digest, inflate])

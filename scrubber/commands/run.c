@@ -61,9 +61,9 @@ int command_run(char **argv)
     struct plan plan;
     struct error error;
     int status = plan_make(&plan, options, argv, &error) < 0 ? -1 : run(&plan, &error);
-    plan_clear(&plan);
     if (status >= 0)
         exit_like(status);
+    plan_clear(&plan);
     say("%s", error.text);
     return EXIT_OWN_FAILURE;
 }

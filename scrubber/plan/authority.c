@@ -40,7 +40,7 @@ int plan_commit_authority(struct plan *plan, struct error *error)
     json_object_set(plan->network, "authority", json_object_get(current, "id"));
     for (size_t i = 0; i < plan->mounts.count; i++)
         if (text_equal(plan->mounts.items[i]->target, AUTHORITY_BUNDLE) &&
-            buf_printf(&plan->mounts.items[i]->content, "\n%s", json_text_at(current, "certificate")) < 0)
+            buf_printf(&plan->mounts.items[i]->content, "%s\n", json_text_at(current, "certificate")) < 0)
             return fail(error, "the trusted certificates are too large; shorten network.ca_file");
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "common/path.h"
 #include "common/secret_shape.h"
 #include "common/text.h"
+#include "common/wire.h"
 #include "scrubber/git/config.h"
 #include "scrubber/git/harmless.h"
 #include "scrubber/git/user_config.h"
@@ -93,7 +94,8 @@ static void write_system_config(struct plan *plan)
     /* The empty value drops any helper named before, which would otherwise answer first, or store the token.
      */
     git_config_add(config, "credential", NULL, "helper", "");
-    git_config_add(config, "credential", NULL, "helper", "stint");
+    /* By its path: git would run a name through a second git. */
+    git_config_add(config, "credential", NULL, "helper", INSIDE_BIN "/git-credential-stint");
     git_config_add(config, "credential", NULL, "useHttpPath", "true");
     git_config_add(config, "credential", NULL, "interactive", "false");
     rewrite_hosts(plan, config);

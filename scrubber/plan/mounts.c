@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CONTENT_MAX (64 * MIB)
-
 struct mount *mounts_add(struct mounts *mounts, enum mount_kind kind, const char *target, const char *source,
                          unsigned flags, const char *why)
 {
@@ -17,7 +15,7 @@ struct mount *mounts_add(struct mounts *mounts, enum mount_kind kind, const char
         .flags = kind == MOUNT_TMPFS ? flags | MOUNT_SCRATCH : flags,
         .target = xstrdup(target),
         .source = source ? xstrdup(source) : NULL,
-        .content = BUF(CONTENT_MAX),
+        .content = BUF(MOUNT_CONTENT_MAX),
         .mode = kind == MOUNT_FILE ? 0644 : 0755,
         .why = why,
         .order = mounts->count ? mounts->items[mounts->count - 1]->order + 1 : 0,

@@ -8,6 +8,8 @@
 /* An empty folder that the plan provides for tree_add_late. */
 #define TREE_SCRATCH "/.stint"
 
+#define MOUNT_CONTENT_MAX (64 * MIB)
+
 enum mount_kind {
     MOUNT_BIND,   /* The host's `source`, which holds no link. */
     MOUNT_TMPFS,  /* A private, empty folder. */
@@ -41,7 +43,8 @@ struct mount {
     const char *why; /* For `stint explain`. */
     json_t *pins;    /* Paths in a bind, parents first, that the sandbox can neither rename nor remove. */
     size_t order;
-    int fd; /* The detached mount, between its making and its attaching. */
+    /* The detached mount, between its making and its attaching. For a file, a tail to follow `content`. */
+    int fd;
 };
 
 struct mounts {

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define BUNDLE_MAX (8 * MIB)
@@ -59,8 +60,9 @@ static int add_certificates(struct buf *bundle, const char *path)
 
 static char *system_bundle(void)
 {
+    struct stat st;
     STRV_EACH (path, system_bundles)
-        if (access(path, R_OK) == 0)
+        if (access(path, R_OK) == 0 && stat(path, &st) == 0 && S_ISREG(st.st_mode))
             return path_resolved(path);
     return NULL;
 }
@@ -107,8 +109,9 @@ int plan_trust(struct plan *plan, struct error *error)
     else if (!ca_file && json_array_size(files) == 0)
         return 0;
 
-    struct buf *bundle =
-        &mounts_add(&plan->mounts, MOUNT_FILE, AUTHORITY_BUNDLE, NULL, 0, "trusted certificates")->content;
+    struct mount *mount =
+        mounts_add(&plan->mounts, MOUNT_FILE, AUTHORITY_BUNDLE, NULL, 0, "trusted certificates");
+    struct buf *bundle = &mount->content;
     int count = ca_file ? add_certificates(bundle, ca_file) : 1;
     if (count <= 0)
         return fail(error, "cannot use network.ca_file %s: %s; name a file of PEM certificates", ca_file,
@@ -116,7 +119,7 @@ int plan_trust(struct plan *plan, struct error *error)
     JSON_EACH (file, files)
         (void)add_certificates(bundle, json_string_value(file));
     if (system)
-        (void)read_file(AT_FDCWD, system, bundle);
+        mount->fd = open(system, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 
     STRV_EACH (name, variables)
         plan_set_variable(plan, name, AUTHORITY_BUNDLE);

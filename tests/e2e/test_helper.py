@@ -102,7 +102,8 @@ def test_git_is_set_up_without_variables_that_agents_drop(world, repo):
         "env; git config --get-all credential.helper; git config credential.useHttpPath",
         env={"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "a.b"},
     )
-    assert done.stdout.endswith("\n\nstint\ntrue\n") and "GIT_TERMINAL_PROMPT=0" in done.stdout
+    assert done.stdout.endswith("\n\n/run/stint/bin/git-credential-stint\ntrue\n")
+    assert "GIT_TERMINAL_PROMPT=0" in done.stdout
     assert not re.search("^(GIT|STINT)[A-Z_]*(COUNT|KEY|TOKEN|SECRET|CREDENTIAL)", done.stdout, re.M)
 
 

@@ -131,6 +131,15 @@ static void tell(const struct keeper *keeper)
     (void)send(LAUNCHER_FD, &verdict, sizeof(verdict), MSG_NOSIGNAL);
 }
 
+/* Those from `first` to before `end`. Without them there is no sandbox, and nothing to keep. */
+static void take_handles(struct keeper *keeper, enum handle first, enum handle end)
+{
+    size_t count = end - first;
+    if (receive_with_fds(LAUNCHER_FD, &(char){0}, 1, keeper->sandbox + first, &count) != 1 ||
+        count != end - first)
+        _exit(0);
+}
+
 static _Noreturn void keep(struct plan *plan)
 {
     (void)raise_file_limit();
@@ -142,13 +151,11 @@ static _Noreturn void keep(struct plan *plan)
                     strerror(errno));
     /* Meanwhile the sandbox is being built. */
     patrol_start(&keeper);
-    char byte = 0;
-    size_t count = HANDLE_COUNT;
-    if (receive_with_fds(LAUNCHER_FD, &byte, 1, keeper.sandbox, &count) != 1 || count != HANDLE_COUNT)
-        _exit(0);
+    take_handles(&keeper, HANDLE_ROOT, HANDLE_PROCESS);
     mirrors_start(&keeper);
     struct baseline baseline;
     baseline_start(&baseline, &keeper);
+    take_handles(&keeper, HANDLE_PROCESS, HANDLE_COUNT);
     tell(&keeper);
     if (keeper.failed)
         _exit(0);
@@ -158,7 +165,7 @@ static _Noreturn void keep(struct plan *plan)
     last_pass(&keeper);
     AUTO_FREE char *warning = changes_record(&baseline);
     /* By then stint has given the terminal back, or is dead. */
-    (void)!read(LAUNCHER_FD, &byte, 1);
+    (void)!read(LAUNCHER_FD, &(char){0}, 1);
     if (warning && !json_flag_at(plan->options, "quiet"))
         say("%s", warning);
     quarantine_finish(&keeper);
@@ -201,19 +208,30 @@ int keeper_start(struct plan *plan, int *its_end, int lent, struct error *error)
     return pid < 0 ? fail_errno(error, "cannot start the workspace's keeper") : 0;
 }
 
+static int give_handles(int keeper, const int *handles, size_t count, struct error *error)
+{
+    return send_with_fds(keeper, "", 1, handles, count) < 0
+               ? fail_errno(error, "cannot reach the workspace's keeper")
+               : 0;
+}
+
+int keeper_show_root(int keeper, int root, struct error *error)
+{
+    return give_handles(keeper, &root, 1, error);
+}
+
 int keeper_introduce(int keeper, struct error *error)
 {
     int handles[HANDLE_COUNT] = {
-        [HANDLE_ROOT] = open("/", O_PATH | O_CLOEXEC),
         [HANDLE_PROCESS] = (int)syscall(SYS_pidfd_open, 1, 0),
         [HANDLE_USER_NS] = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC),
         [HANDLE_MOUNT_NS] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC),
         [HANDLE_SOCKETS] = open("/proc/self/net/unix", O_RDONLY | O_CLOEXEC),
     };
-    int r = send_with_fds(keeper, "", 1, handles, HANDLE_COUNT);
-    for (size_t i = 0; i < HANDLE_COUNT; i++)
+    int r = give_handles(keeper, handles + HANDLE_PROCESS, HANDLE_COUNT - HANDLE_PROCESS, error);
+    for (size_t i = HANDLE_PROCESS; i < HANDLE_COUNT; i++)
         close_fd(&handles[i]);
-    return r < 0 ? fail_errno(error, "cannot reach the workspace's keeper") : 0;
+    return r;
 }
 
 int keeper_await(int keeper, struct error *error)

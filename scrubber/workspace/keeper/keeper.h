@@ -12,6 +12,8 @@ int keeper_prepare(const struct plan *plan, int *its_end, struct error *error);
 /* Closes `its_end`. `lent` is as in struct sandbox. */
 int keeper_start(struct plan *plan, int *its_end, int lent, struct error *error);
 
+/* In the sandbox, once the keeper's private folders are mounted below `root`: has it fill them. */
+int keeper_show_root(int keeper, int root, struct error *error);
 /* In the sandbox, once its tree is built: gives the keeper its way in. */
 int keeper_introduce(int keeper, struct error *error);
 /* In the sandbox: waits until the private folders are filled, and everything is watched. */
