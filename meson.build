@@ -30,6 +30,7 @@ add_project_arguments(
     '-fstack-clash-protection',
     '-fstack-protector-strong',
     '-ffunction-sections',
+    '-ftree-vectorize',
   ),
   language: 'c',
 )

@@ -4,9 +4,11 @@
 #include "common/io.h"
 #include "common/log_files.h"
 #include "common/path.h"
+#include "common/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -109,14 +111,32 @@ static int read_end(const char *log, int fd, off_t size, struct tail *tail)
     return 0;
 }
 
+static int add_stamp(const struct audit_chain *chain, const char *run, const char *event, struct buf *out)
+{
+    buf_printf(out,
+               RECORD_START "%d,\"seq\":%" PRId64 ",\"time\":\"%s\",\"prev\":\"%s\",\"run\":", AUDIT_VERSION,
+               chain->seq + 1, clock_format(time(NULL)).text, chain->prev.hex);
+    return json_add_text(out, run) < 0 || buf_add_text(out, ",\"event\":") < 0 ? -1
+                                                                               : json_add_text(out, event);
+}
+
+/* No field can take the place of one of the stamp's. */
+static int add_fields(json_t *fields, struct buf *out)
+{
+    static const char *const stamped[] = {"v", "seq", "time", "prev", "run", "event", NULL};
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (fields, key, value)
+        if (!text_in(key, stamped) && json_add_member(out, key, value) < 0)
+            return -1;
+    return json_is_object(fields) ? buf_add_text(out, "}\n") : -1;
+}
+
 int audit_stamp(struct audit_chain *chain, const char *run, const char *event, json_t *fields,
                 struct buf *out)
 {
-    json_auto_t *record =
-        json_pack("{si sI ss ss ss ss}", "v", AUDIT_VERSION, "seq", (json_int_t)chain->seq + 1, "time",
-                  clock_format(time(NULL)).text, "prev", chain->prev.hex, "run", run, "event", event);
     size_t start = out->len;
-    if (json_object_update_missing(record, fields) < 0 || json_add_line(out, record) < 0 ||
+    if (add_stamp(chain, run, event, out) < 0 || add_fields(fields, out) < 0 ||
         out->len - start > AUDIT_LINE_MAX) {
         buf_truncate(out, start);
         return -1;

@@ -4,14 +4,19 @@
 #include <stdio.h>
 #include <string.h>
 
+static bool has_room(const struct buf *buf, size_t more)
+{
+    return !buf->full && buf->data && more <= buf->max - buf->len && more < buf->capacity - buf->len;
+}
+
 int buf_reserve(struct buf *buf, size_t more)
 {
+    if (has_room(buf, more))
+        return 0;
     if (buf->full || more > buf->max - buf->len) {
         buf->full = true;
         return -1;
     }
-    if (buf->data && buf->len + more < buf->capacity)
-        return 0;
 
     /* Not realloc, which could leave a copy behind. */
     size_t capacity = 2 * buf->len + more + 64;
@@ -26,7 +31,7 @@ int buf_reserve(struct buf *buf, size_t more)
 
 int buf_add(struct buf *buf, const void *bytes, size_t len)
 {
-    if (buf_reserve(buf, len) < 0)
+    if (!has_room(buf, len) && buf_reserve(buf, len) < 0)
         return -1;
     if (len > 0)
         memcpy(buf->data + buf->len, bytes, len);
@@ -42,7 +47,11 @@ int buf_add_text(struct buf *buf, const char *text)
 
 int buf_add_char(struct buf *buf, char c)
 {
-    return buf_add(buf, &c, 1);
+    if (!has_room(buf, 1) && buf_reserve(buf, 1) < 0)
+        return -1;
+    buf->data[buf->len++] = c;
+    buf->data[buf->len] = '\0';
+    return 0;
 }
 
 int buf_add_from_base64(struct buf *buf, const char *digits, size_t len)
@@ -62,10 +71,19 @@ int buf_add_from_base64(struct buf *buf, const char *digits, size_t len)
 
 int buf_printf(struct buf *buf, const char *format, ...)
 {
+    /* Mostly it fits, and is then formatted only once. */
+    char *end = buf->data ? buf->data + buf->len : NULL;
+    size_t room = end ? buf->capacity - buf->len : 0;
     va_list args;
     va_start(args, format);
-    int len = vsnprintf(NULL, 0, format, args);
+    int len = vsnprintf(end, room, format, args);
     va_end(args);
+    if (len >= 0 && has_room(buf, (size_t)len)) {
+        buf->len += (size_t)len;
+        return 0;
+    }
+    if (end)
+        explicit_bzero(end, strnlen(end, room));
     if (buf_reserve(buf, len < 0 ? SIZE_MAX : (size_t)len) < 0)
         return -1;
 

@@ -39,6 +39,9 @@ const char **json_list_texts(const json_t *list);
 
 /* Appends the value as one line, with its newline. */
 int json_add_line(struct buf *buf, const json_t *value);
+/* For an object that is written without being built: a string, and a further member with its comma. */
+int json_add_text(struct buf *buf, const char *text);
+int json_add_member(struct buf *buf, const char *key, const json_t *value);
 /* Parses an object, refusing repeated keys. NULL for anything else. */
 json_t *json_parse_object(const char *text, size_t len);
 /* The object that a descriptor gives up to its end, or NULL. */

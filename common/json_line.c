@@ -1,7 +1,7 @@
 /*
- * json_add_line. The service writes a reply and a record for each request, and jansson's writer, which
- * decodes every character, took a fifth of its time. So structure and plain ASCII are written here, and
- * whatever needs escaping or checking is left to jansson. The bytes are the same.
+ * json_add_line and its parts. The service writes a reply and a record for each request, and jansson's
+ * writer, which decodes every character, took a fifth of its time. So structure and plain ASCII are written
+ * here, and whatever needs escaping or checking is left to jansson. The bytes are the same.
  */
 #include "common/json.h"
 
@@ -21,19 +21,30 @@ static int add_by_jansson(struct buf *buf, const json_t *value)
     return json_dump_callback(value, add_piece, buf, JSON_COMPACT | JSON_ENCODE_ANY);
 }
 
+/* With no early exit, the compiler has this look at many bytes at once. */
+static bool is_plain(const char *text, size_t len)
+{
+    unsigned char special = 0;
+    for (size_t i = 0; i < len; i++)
+        special |= (unsigned char)(((unsigned char)(text[i] - ' ') > '~' - ' ') | (text[i] == '"') |
+                                   (text[i] == '\\'));
+    return !special;
+}
+
 static int add_string(struct buf *buf, const char *text, size_t len)
 {
-    size_t plain = 0;
-    while (plain < len && text[plain] >= ' ' && text[plain] <= '~' && text[plain] != '"' &&
-           text[plain] != '\\')
-        plain++;
-    if (plain < len) {
+    if (!is_plain(text, len)) {
         json_auto_t *string = json_stringn_nocheck(text, len);
         return add_by_jansson(buf, string);
     }
     buf_add_char(buf, '"');
     buf_add(buf, text, len);
     return buf_add_char(buf, '"');
+}
+
+static int add_member(struct buf *buf, const char *key, const json_t *value, int depth)
+{
+    return json_add_text(buf, key) < 0 || buf_add_char(buf, ':') < 0 ? -1 : add_value(buf, value, depth);
 }
 
 static int add_array(struct buf *buf, const json_t *array, int depth)
@@ -48,12 +59,10 @@ static int add_array(struct buf *buf, const json_t *array, int depth)
 static int add_object(struct buf *buf, json_t *object, int depth)
 {
     buf_add_char(buf, '{');
-    for (void *first = json_object_iter(object), *at = first; at; at = json_object_iter_next(object, at)) {
-        const char *key = json_object_iter_key(at);
-        if ((at != first && buf_add_char(buf, ',') < 0) || add_string(buf, key, strlen(key)) < 0 ||
-            buf_add_char(buf, ':') < 0 || add_value(buf, json_object_iter_value(at), depth) < 0)
+    for (void *first = json_object_iter(object), *at = first; at; at = json_object_iter_next(object, at))
+        if ((at != first && buf_add_char(buf, ',') < 0) ||
+            add_member(buf, json_object_iter_key(at), json_object_iter_value(at), depth) < 0)
             return -1;
-    }
     return buf_add_char(buf, '}');
 }
 
@@ -78,4 +87,14 @@ static int add_value(struct buf *buf, const json_t *value, int depth)
 int json_add_line(struct buf *buf, const json_t *value)
 {
     return add_value(buf, value, 0) < 0 ? -1 : buf_add_char(buf, '\n');
+}
+
+int json_add_text(struct buf *buf, const char *text)
+{
+    return text ? add_string(buf, text, strlen(text)) : -1;
+}
+
+int json_add_member(struct buf *buf, const char *key, const json_t *value)
+{
+    return buf_add_char(buf, ',') < 0 ? -1 : add_member(buf, key, value, 1);
 }

@@ -15,7 +15,7 @@ if not inflate.found()
   inflate = dependency('zlib')
 endif
 
-# So would these two, by a fortieth.
+# Loading these two took a twentieth of a launch.
 parsers = []
 foreach name : ['jansson', 'yaml']
   parsers += cc.find_library(name, static: true, required: false)

@@ -86,19 +86,15 @@ void reply_with_token(struct request *request, const struct store_answer *answer
     json_t *parts = text_equal(type, "aws") ? answer->parts : NULL;
     const char *terms = terms_of(request->decision, type, answer, parts != NULL);
     time_t left = answer->expires_at - time(NULL);
-    json_auto_t *own = json_pack("{so sI sO*}", "access_token", json_bytes(answer->secret), "expires_in",
-                                 (json_int_t)(left > 0 ? left : 0), "parts", parts);
     AUTO_BUF struct buf body = BUF(MIB);
     buf_reserve(&body, KIB);
-    if (json_add_line(&body, own) < 0 || !terms) {
+    buf_add_text(&body, "{\"access_token\":");
+    if (!terms || json_add_text(&body, answer->secret) < 0 ||
+        buf_printf(&body, ",\"expires_in\":%lld", (long long)(left > 0 ? left : 0)) < 0 ||
+        (parts && json_add_member(&body, "parts", parts) < 0))
         body.full = true;
-    } else {
-        /* The two objects become one. */
-        buf_truncate(&body, body.len - strlen("}\n"));
-        buf_add_char(&body, ',');
-        buf_add_text(&body, terms + 1);
-        buf_add_char(&body, '\n');
-    }
+    else
+        buf_printf(&body, ",%s\n", terms + strlen("{"));
     request_reply(request, HTTP_STATUS_OK, "application/json", &body);
 }
 
