@@ -178,7 +178,7 @@ static int open_locked(struct audit_writer *writer, struct error *error)
         writer->fd = open_log(writer->audit->path);
         if (writer->fd < 0)
             return cannot_write(writer, strerror(errno), error);
-        if (clock_elapsed_ms() > deadline || log_lock(writer->fd, LOCK_WAIT_MS) < 0)
+        if (clock_elapsed_ms() > deadline || log_lock(writer->fd, writer->impatient ? 0 : LOCK_WAIT_MS) < 0)
             return cannot_write(writer, "another process holds its lock", error);
     } while (!log_is_at(writer->fd, writer->audit->path));
     return 0;
@@ -275,6 +275,7 @@ int audit_append_batch(const struct audit *audit, json_t *records, enum audit_du
 {
     json_auto_t *owned = records;
     AUTO_WRITER struct audit_writer writer = AUDIT_WRITER(audit);
+    writer.impatient = durability == AUDIT_AT_ONCE;
     if (json_array_size(owned) == 0)
         return 0;
     if (audit_lock(&writer, error) < 0)

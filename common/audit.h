@@ -20,6 +20,7 @@ struct audit {
 enum audit_durability {
     AUDIT_WRITTEN,
     AUDIT_ON_DISK,
+    AUDIT_AT_ONCE, /* For a batch: written, but it fails rather than wait for the lock. */
 };
 
 /*
@@ -66,6 +67,7 @@ struct audit_writer {
     off_t size;
     struct audit_chain chain;
     struct buf pending; /* Stamped lines that audit_commit will write. */
+    bool impatient;
 };
 
 #define AUDIT_WRITER(of) ((struct audit_writer){.audit = (of), .fd = -1, .pending = BUF(AUDIT_BATCH_MAX)})

@@ -1,7 +1,9 @@
 """The service's leases, in local files: who gets which token, its records, and its end."""
 
 import base64
+import fcntl
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -135,6 +137,18 @@ def test_nothing_is_lent_while_the_log_cannot_be_written(site, forge):
     assert site.revocation(forge.tokens[1])["reason"] == "never lent"
     assert site.borrow("bob") is held
     assert len(site.log("issue")) == 1 and site.log("service.recovered")
+
+
+def test_a_locked_log_holds_up_lending_and_nothing_else(site):
+    site.start()
+    held = site.borrow()
+    with ThreadPoolExecutor(1) as pool, site.world.log_file.open() as log:
+        fcntl.flock(log, fcntl.LOCK_EX)
+        lending = pool.submit(site.borrow)
+        wait_until(lambda: len(os.listdir(f"/proc/{site.process.pid}/task")) > 1, "a thread to wait for the lock")
+        assert site.request("GET", "/healthz").status == 200
+        assert not lending.done()
+    assert lending.result() is held and len(site.log("lend")) == 1
 
 
 def test_the_issue_record_is_synced_before_the_reply(site, tmp_path):

@@ -26,6 +26,8 @@ struct backend {
     int (*begin)(struct backend *backend, struct batch *batch, struct error *error);
     /* All or nothing. After a failure, a replicated backend's next news are whole. */
     int (*commit)(struct backend *backend, struct batch *batch, struct error *error);
+    /* Optional, and for the event loop: commits a batch that needs no waiting, or leaves it for `commit`. */
+    bool (*commit_at_once)(struct backend *backend, struct batch *batch);
     void (*free)(struct backend *backend);
 };
 

@@ -115,11 +115,26 @@ static int append(struct files *files, const struct batch *batch)
     return batch->durable ? fdatasync(files->journal) : 0;
 }
 
+static struct audit log_of(const struct files *files, const struct batch *batch)
+{
+    return (struct audit){.path = policy_log_path(batch->setup->policy), .run = files->run};
+}
+
+/* Most batches only lend what is held. Handing their records to another core costs more than writing them. */
+static bool commit_at_once(struct backend *backend, struct batch *batch)
+{
+    struct files *files = (struct files *)backend;
+    struct audit audit = log_of(files, batch);
+    struct error ignored;
+    return !batch->durable && json_array_size(batch->changes) == 0 && files->journal >= 0 &&
+           audit_append_batch(&audit, json_incref(batch->records), AUDIT_AT_ONCE, &ignored) == 0;
+}
+
 /* The log comes first: after a crash between the two, no lease can be lent that lacks its `issue` record. */
 static int commit(struct backend *backend, struct batch *batch, struct error *error)
 {
     struct files *files = (struct files *)backend;
-    struct audit audit = {.path = policy_log_path(batch->setup->policy), .run = files->run};
+    struct audit audit = log_of(files, batch);
     if (json_array_size(batch->records) > 0 &&
         audit_append_batch(&audit, TAKE(batch->records), batch->durable ? AUDIT_ON_DISK : AUDIT_WRITTEN,
                            error) < 0)
@@ -160,10 +175,11 @@ struct backend *files_open(const struct store_setup *setup, const char *run, str
         return NULL;
     }
     struct files *files = xcalloc(1, sizeof(*files));
-    *files = (struct files){.backend = {.begin = begin, .commit = commit, .free = free_files},
-                            .run = run,
-                            .folder = take_fd(&folder),
-                            .journal = -1,
-                            .tables = json_object()};
+    *files = (struct files){
+        .backend = {.begin = begin, .commit = commit, .commit_at_once = commit_at_once, .free = free_files},
+        .run = run,
+        .folder = take_fd(&folder),
+        .journal = -1,
+        .tables = json_object()};
     return &files->backend;
 }

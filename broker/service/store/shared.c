@@ -171,11 +171,10 @@ static void decide_all(void *data)
         step->decide(step);
     }
     shared->batch.changes = list_changes(shared, shared->tables);
-    if (shared->backend->replicated || json_array_size(shared->batch.changes) > 0 ||
-        json_array_size(shared->batch.records) > 0)
-        on_thread(shared, commit_blocking, finish);
-    else
+    if (shared->backend->commit_at_once && shared->backend->commit_at_once(shared->backend, &shared->batch))
         finish(shared);
+    else
+        on_thread(shared, commit_blocking, finish);
 }
 
 static void on_start(UNUSED int fd, UNUSED short what, void *data)
