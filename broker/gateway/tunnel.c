@@ -201,7 +201,11 @@ static void flow_start(struct flow *flow, struct bufferevent *from, struct buffe
     evbuffer_unfreeze(bufferevent_get_output(to), 1);
     evbuffer_add_buffer(flow->backlog, bufferevent_get_output(to));
     evbuffer_add_buffer(flow->backlog, bufferevent_get_input(from));
-    event_add(evbuffer_get_length(flow->backlog) > 0 ? flow->room : flow->input, NULL);
+    /* A new connection has room, so the answer to CONNECT need not wait for the loop to learn that. */
+    if (evbuffer_get_length(flow->backlog) > 0)
+        event_active(flow->room, EV_WRITE, 0);
+    else
+        event_add(flow->input, NULL);
 }
 
 void tunnel_start(struct client *client, struct bufferevent *server)

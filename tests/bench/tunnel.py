@@ -10,10 +10,9 @@ from harness import World
 from harness.world import Session
 from standins.forge import Forge
 
-ROUNDS = rounds_or(3)
+ROUNDS = rounds_or(5)
 LARGE = int(os.environ.get("STINT_BENCH_MIB", "512")) << 20
 SMALL = 1024
-REQUESTS = 1000
 # With a proxy, each connection is a CONNECT. Neither sandbox's own variables would send loopback that way.
 CURL = "curl -sS --fail --proxytunnel --noproxy '' --cacert ca.pem -o /dev/null -w '%{size_download}\\n'"
 
@@ -33,6 +32,10 @@ class Fetch:
         if sum(map(int, output.split())) != self.size:
             raise RuntimeError(f"curl {self.arguments} did not get {self.size} bytes")
         return elapsed
+
+
+def small(url: str, count: int, connection: str) -> tuple[str, int]:
+    return f"-H 'Connection: {connection}' '{url}/small?[1-{count}]'", count * SMALL
 
 
 def serve_files(world: World, forge: Forge) -> nginx.Nginx:
@@ -55,12 +58,12 @@ def run(world: World, forge: Forge) -> None:
         "sandbox-runtime": Session(world, world.spawn(*sandbox_runtime.wrapper(world, ports), "sh")),
     }
     secure, plain = f"https://127.0.0.1:{server.tls_port}", f"http://127.0.0.1:{server.plain_port}"
-    many, total = f"'{secure}/small?[1-{REQUESTS}]'", REQUESTS * SMALL
     jobs = {
-        f"{LARGE >> 20} MiB with TLS": (f"{secure}/large", LARGE),
-        f"{LARGE >> 20} MiB with no cipher": (f"{plain}/large", LARGE),
-        f"{REQUESTS} requests for 1 KiB with TLS, on one connection": (many, total),
-        "The same, each on a new connection": (f"-H 'Connection: close' {many}", total),
+        f"{LARGE >> 20} MiB, with TLS": (f"{secure}/large", LARGE),
+        f"{LARGE >> 20} MiB, with no cipher": (f"{plain}/large", LARGE),
+        "1,000 requests for 1 KiB on one connection, with TLS": small(secure, 1000, "keep-alive"),
+        "1,000, each on a new connection, with no cipher": small(plain, 1000, "close"),
+        "100, each on a new connection, with TLS": small(secure, 100, "close"),
     }
     # This starts the gateway, and brings the file into the page cache.
     for shell in shells.values():
