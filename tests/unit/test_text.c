@@ -16,6 +16,19 @@ START_TEST(a_full_buffer_stays_full_and_unchanged)
 }
 END_TEST
 
+START_TEST(printing_is_whole_wherever_the_storage_ends)
+{
+    for (int width = 1; width < 300; width++) {
+        AUTO_BUF struct buf buf = BUF(KIB);
+        AUTO_FREE char *expected = xasprintf("a%*db", width, 7);
+        buf_add_char(&buf, 'a');
+        ck_assert_int_eq(buf_printf(&buf, "%*d", width, 7), 0);
+        buf_add_char(&buf, 'b');
+        ck_assert_str_eq(buf_text(&buf), expected);
+    }
+}
+END_TEST
+
 static const char *const printables[][2] = {
     {"caf\xc3\xa9 \xf0\x9f\x94\x91", "caf\xc3\xa9 \xf0\x9f\x94\x91"},
     {"a\x1b[2J\r\n", "a\\x1b[2J\\x0d\\x0a"},
@@ -77,6 +90,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_full_buffer_stays_full_and_unchanged);
+    tcase_add_test(tests, printing_is_whole_wherever_the_storage_ends);
     add_table_test(tests, untrusted_text_cannot_steer_a_terminal, printables);
     add_table_test(tests, durations_are_exact_or_refused, durations);
     tcase_add_test(tests, timestamps_honour_their_offset);
