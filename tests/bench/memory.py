@@ -52,7 +52,7 @@ def run(world: World, forge: Forge) -> None:
     port = serve_files(world, forge).tls_port
     world.policy(network={"allow": [f"127.0.0.1:{port}"]})
     request = f"{CURL} https://127.0.0.1:{port}/small"
-    sides = {
+    sides: dict[str, tuple[Sequence[str | Path], str, str | None]] = {
         "sandbox-runtime": (sandbox_runtime.wrapper(world, [port]), request, None),
         # The fetch has the broker mint a token, and the gateway end TLS.
         "stint run": ([BIN / "stint", "run", "--"], f"{request} && git fetch", "stint-gateway"),

@@ -13,7 +13,7 @@ from harness import World
 from harness.service import FORM, Service, exchange_form
 from standins.forge import Forge
 
-SECONDS = int(os.environ.get("STINT_BENCH_SECONDS", "10"))
+SECONDS = int(os.environ.get("STINT_BENCH_SECONDS", "4"))
 ROUNDS = rounds_or(3)
 CONNECTIONS = 64
 MINTERS = 8
