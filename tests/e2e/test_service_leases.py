@@ -145,7 +145,7 @@ def test_a_locked_log_holds_up_lending_and_nothing_else(site):
     with ThreadPoolExecutor(1) as pool, site.world.log_file.open() as log:
         fcntl.flock(log, fcntl.LOCK_EX)
         lending = pool.submit(site.borrow)
-        wait_until(lambda: len(os.listdir(f"/proc/{site.process.pid}/task")) > 1, "a thread to wait for the lock")
+        wait_until(lambda: len(os.listdir(f"/proc/{site.process.pid}/task")) > 1, "a thread that waits")
         assert site.request("GET", "/healthz").status == 200
         assert not lending.done()
     assert lending.result() is held and len(site.log("lend")) == 1
