@@ -4,7 +4,9 @@
 #include "common/clock.h"
 #include "common/outstanding.h"
 #include "common/policy/loans.h"
+#include "common/policy/remote_kind.h"
 #include "common/text.h"
+#include "providers/http.h"
 
 #include <stdlib.h>
 
@@ -13,6 +15,7 @@ struct mint {
     struct mint_request request;
     struct credential credential;
     int result;
+    unsigned unrefused;
     struct error error;
     void (*done)(void *data, const struct mint_outcome *outcome);
     void *data;
@@ -25,7 +28,7 @@ static int64_t earlier(int64_t a, int64_t b)
 
 static time_t by_wall_clock(int64_t elapsed_ms)
 {
-    return (clock_wall_ms() + elapsed_ms - clock_elapsed_ms() + MS_PER_S - 1) / MS_PER_S;
+    return (elapsed_ms + clock_setting_ms() + MS_PER_S - 1) / MS_PER_S;
 }
 
 /* Takes over the credential's contents. */
@@ -51,16 +54,31 @@ static struct lease *lease_new(struct provider *provider, const json_t *loan, st
         /* A client that is told a second too many would use a token that has expired. */
         .expires_at =
             provider->ops->outlasts ? time(NULL) + credential->lifetime_s : by_wall_clock(now + life),
+        .clock_setting_ms = clock_setting_ms(),
         .end_reason = "ttl",
     };
     *credential = (struct credential){0};
     return lease;
 }
 
+void lease_follow_clock(struct lease *lease)
+{
+    int64_t step = clock_step_s(lease->clock_setting_ms);
+    lease->expires_at += step;
+    lease->clock_setting_ms += step * MS_PER_S;
+}
+
+/* A token service answers for its own leases. */
+bool lease_can_be_lost(const struct provider *provider)
+{
+    return provider->ops->revoke && !provider_is_remote(provider->settings);
+}
+
 static void mint_blocking(void *data)
 {
     struct mint *mint = data;
     mint->result = mint->provider->ops->mint(mint->provider, &mint->request, &mint->credential, &mint->error);
+    mint->unrefused = http_unrefused_posts();
 }
 
 static void on_minted(void *data)
@@ -73,6 +91,7 @@ static void on_minted(void *data)
         outcome.lease->variant = mint->request.variant;
         outcome.failure = mint->result < 0 ? &mint->error : NULL;
     }
+    outcome.lost = lease_can_be_lost(mint->provider) && mint->unrefused > (outcome.lease ? 1 : 0);
     credential_clear(&mint->credential);
     mint->done(mint->data, &outcome);
 }
@@ -110,10 +129,10 @@ int lease_note(struct lease *lease, const struct ledger *ledger, struct error *e
     if (!lease->provider->ops->revoke)
         return 0;
     struct outstanding note = {
-        .run = ledger->audit.run,
+        .audit = &ledger->audit,
         .provider = lease->provider->name,
         .repo = json_text_or(lease->loan, "repo", ""),
-        .token = lease->digest,
+        .name = lease->digest,
         .valid_until = by_wall_clock(lease->issuer_end_ms),
     };
     lease->note = outstanding_add(&note, error);
@@ -179,7 +198,8 @@ json_t *lease_revoke_fields(const struct lease *lease)
 
 int lease_record_issue(struct lease *lease, struct ledger *ledger, json_t *requester, struct error *error)
 {
-    if (!text_equal(json_text_at(lease->loan, "deliver"), "proxy") &&
+    lease->redacted = !text_equal(json_text_at(lease->loan, "deliver"), "proxy");
+    if (lease->redacted &&
         ledger_lend(ledger, buf_text(&lease->credential.secret), lease->credential.parts, error) < 0)
         return -1;
     if (audit_append(&ledger->audit, "issue", lease_issue_fields(lease, requester), AUDIT_ON_DISK, error) < 0)
@@ -195,11 +215,18 @@ void lease_record_revoke(struct lease *lease, struct ledger *ledger)
 {
     if (lease->revoke_result == 0) {
         ledger->revoked += lease->issued;
-        outstanding_remove(&lease->digest);
+        lease_forget(lease, ledger);
     }
     struct error error;
     if (audit_append(&ledger->audit, "revoke", lease_revoke_fields(lease), AUDIT_WRITTEN, &error) < 0)
         ledger->dropped++;
+}
+
+void lease_forget(struct lease *lease, struct ledger *ledger)
+{
+    outstanding_remove(&lease->digest);
+    if (lease->redacted && !is_lasting(lease))
+        ledger_forget(ledger, buf_text(&lease->credential.secret), lease->credential.parts);
 }
 
 void lease_free(struct lease *lease)

@@ -20,11 +20,13 @@ struct lease {
     struct credential credential;
     struct digest digest;
     bool issued;
-    int note; /* Holds the lock of common/outstanding.h. */
+    bool redacted; /* By ledger_lend. */
+    int note;      /* Holds the lock of common/outstanding.h. */
 
     /* By clock_elapsed_ms. */
     int64_t born_ms, lend_until_ms, end_ms, issuer_end_ms;
-    time_t expires_at; /* end_ms by the wall clock. */
+    time_t expires_at;        /* end_ms by the wall clock. */
+    int64_t clock_setting_ms; /* By which that goes. */
 
     const char *end_reason;
     bool revoking;
@@ -44,6 +46,7 @@ struct mint_outcome {
     struct lease *lease;
     const struct error *failure; /* NULL if the lease may be lent. */
     const json_t *details;       /* What the provider said of the credential, or of the failure. */
+    bool lost;                   /* The issuer may have made a token besides, whose answer did not arrive. */
 };
 
 /*
@@ -54,6 +57,12 @@ int lease_mint(struct event_base *base, struct provider *provider, const struct 
 /* Revokes on a thread, and leaves the outcome in the lease. On failure it is there now, and `done` is not
  * called. */
 int lease_revoke(struct event_base *base, struct lease *lease, void (*done)(void *lease));
+
+/* Whether a token of this provider's that goes astray is one that stint should have revoked, and so reports.
+ */
+bool lease_can_be_lost(const struct provider *provider);
+/* Corrects `expires_at`, if the clock has been set. */
+void lease_follow_clock(struct lease *lease);
 
 /* What the lease is for and until when, with no secret. */
 json_t *lease_describe(const struct lease *lease);
@@ -67,4 +76,6 @@ int lease_note(struct lease *lease, const struct ledger *ledger, struct error *e
 /* These two write those records into a run's log, and count them. */
 int lease_record_issue(struct lease *lease, struct ledger *ledger, json_t *requester, struct error *error);
 void lease_record_revoke(struct lease *lease, struct ledger *ledger);
+/* For a credential that is dead: removes its note, and the copy by which it was redacted. */
+void lease_forget(struct lease *lease, struct ledger *ledger);
 void lease_free(struct lease *lease);

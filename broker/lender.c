@@ -44,6 +44,8 @@ struct slot {
     struct lease *current;
     SLIST_HEAD(, waiter) waiters;
     json_t *requester; /* Set during a mint. */
+    struct digest note_name;
+    int note; /* Holds the lock of the mint's note; see common/outstanding.h. */
     struct error error;
     unsigned failures;
     int64_t failed_ms;
@@ -54,7 +56,7 @@ struct lender {
     const json_t *brief;
     struct ledger *ledger;
     struct slot **slots;
-    size_t slot_count, loan_count;
+    size_t slot_count, loan_count, mints;
     LIST_HEAD(, lease) leases;
     int timer; /* Not libevent's own timers, which stand still while the machine sleeps. */
     struct event *timer_event;
@@ -118,7 +120,8 @@ static void on_revoked(void *data)
 static void expire(struct lender *lender, struct lease *lease, int64_t now)
 {
     if (!lease->provider->ops->revoke || now >= lease->issuer_end_ms) {
-        outstanding_remove(&lease->digest);
+        if (now >= lease->issuer_end_ms)
+            lease_forget(lease, lender->ledger);
         drop(lease);
         return;
     }
@@ -169,18 +172,47 @@ static void on_timer(UNUSED int fd, UNUSED short what, void *lender)
     tend(lender);
 }
 
+/* From before the issuer is asked until its token has a note of its own, so that no crash goes unreported. */
+static int note_mint(struct slot *slot)
+{
+    if (!lease_can_be_lost(slot->provider))
+        return 0;
+    const struct audit *audit = &slot->lender->ledger->audit;
+    AUTO_FREE char *name = xasprintf("%s %zu", audit->run, slot->lender->mints++);
+    slot->note_name = digest_of(name, strlen(name));
+    slot->note = outstanding_add(&(struct outstanding){.audit = audit,
+                                                       .provider = slot->provider->name,
+                                                       .repo = json_text_or(slot->loan, "repo", ""),
+                                                       .name = slot->note_name},
+                                 &slot->error);
+    return slot->note < 0 ? -1 : 0;
+}
+
+static void end_note(struct slot *slot, bool lost)
+{
+    if (slot->note < 0)
+        return;
+    if (!lost)
+        outstanding_remove(&slot->note_name);
+    close_fd(&slot->note);
+    if (lost)
+        outstanding_report_one(&slot->note_name);
+}
+
 static int admit(struct slot *slot, const struct mint_outcome *outcome)
 {
     struct lender *lender = slot->lender;
     struct lease *lease = outcome->lease;
     if (outcome->failure)
         slot->error = *outcome->failure;
+    bool unnoted = lease && lease_note(lease, lender->ledger, &slot->error) < 0;
+    end_note(slot, outcome->lost || unnoted);
     if (!lease)
         return -1;
     lease->keeper = lender;
     LIST_INSERT_HEAD(&lender->leases, lease, link);
 
-    int r = lease_note(lease, lender->ledger, &slot->error) < 0 || outcome->failure ? -1 : 0;
+    int r = unnoted || outcome->failure ? -1 : 0;
     if (r == 0 && lender->halted)
         r = fail(&slot->error, "%s", lender->closing ? "the run ended" : "the run's loans were revoked");
     if (r == 0)
@@ -229,7 +261,11 @@ static int start_mint(struct slot *slot)
                     lender->halted);
     if (slot->failures >= FAILURES_MOST && clock_elapsed_ms() < slot->failed_ms + FAILURE_REST_MS)
         return -1;
-    return lease_mint(lender->base, slot->provider, &slot->request, on_minted, slot, &slot->error);
+    if (note_mint(slot) == 0 &&
+        lease_mint(lender->base, slot->provider, &slot->request, on_minted, slot, &slot->error) == 0)
+        return 0;
+    end_note(slot, false);
+    return -1;
 }
 
 void lender_borrow(struct lender *lender, size_t index, json_t *requester, borrow_done *done, void *data)
@@ -241,6 +277,7 @@ void lender_borrow(struct lender *lender, size_t index, json_t *requester, borro
         return;
     }
     if (is_lendable(slot)) {
+        lease_follow_clock(slot->current);
         done(data, slot->current, NULL);
         return;
     }
@@ -288,10 +325,11 @@ void lender_rejected(struct lender *lender, size_t index, const char *secret)
 json_t *lender_leases(const struct lender *lender)
 {
     json_t *list = json_array();
-    const struct lease *lease = NULL;
+    struct lease *lease = NULL;
     LIST_FOREACH (lease, &lender->leases, link) {
         if (!lease->issued)
             continue;
+        lease_follow_clock(lease);
         json_t *entry = lease_describe(lease);
         json_object_set_new(entry, "revocable", json_boolean(lease->provider->ops->revoke));
         json_array_insert_new(list, 0, entry);
@@ -324,6 +362,8 @@ void lender_close(struct lender *lender, void (*done)(void *), void *data)
 
 void lender_abandon(struct lender *lender)
 {
+    for (size_t i = 0; i < lender->slot_count; i++)
+        end_note(lender->slots[i], true);
     struct lease *lease = NULL;
     LIST_FOREACH (lease, &lender->leases, link) {
         /* A copy without the fields that its thread may still write. */
@@ -346,6 +386,7 @@ static void add_slot(struct lender *lender, json_t *loan, const char *variant)
     struct slot *slot = xcalloc(1, sizeof(*slot));
     *slot = (struct slot){.lender = lender,
                           .loan = json_incref(loan),
+                          .note = -1,
                           .request = {.loan = loan,
                                       .run = lender->ledger->audit.run,
                                       .user = json_text_at(lender->brief, "user"),

@@ -50,5 +50,6 @@ json_t *lender_leases(const struct lender *lender);
 void lender_halt(struct lender *lender, const char *reason, void (*done)(void *), void *data);
 /* Stops lending and revokes everything. `done` is called once that has ended, in success or not. */
 void lender_close(struct lender *lender, void (*done)(void *), void *data);
-/* Records every revocation that is still under way as failed. The process must exit next. */
+/* Records every revocation that is still under way as failed, and every mint as lost. The process must exit
+ * next. */
 void lender_abandon(struct lender *lender);

@@ -1,0 +1,90 @@
+"""Many mints by one broker, and what its processes hold at the start and at the end."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from faults.runs import RunScene
+from faults.scene import Scene
+from faults.serving import ServiceScene
+from harness.processes import descendants
+
+SLACK_BYTES = 4096  # The allocator rounds a block up by chance.
+LAST_WINDOWS_MOST = 20
+
+
+@dataclass
+class Held:
+    least: dict[str, tuple[int, int]]  # as Injector.least_held gives it
+    resident_kib: int  # of all processes, without what they map from files
+
+
+def _resident_kib(leader: int) -> int:
+    total = 0
+    for pid in (leader, *descendants(leader)):
+        with contextlib.suppress(OSError):
+            status = Path(f"/proc/{pid}/status").read_text()
+            total += sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", status)))
+    return total
+
+
+@contextlib.contextmanager
+def _minter(scene: Scene) -> Iterator[Callable[[], object]]:
+    if isinstance(scene, ServiceScene):
+        yield lambda: scene.lend("soaker")
+        return
+    assert isinstance(scene, RunScene)
+    scene.world.use_forge(scene.forge, deliver=scene.deliver, ttl="1s")
+    session = scene.world.session(env=scene.injector.env)
+    scene.leader = session.process.pid
+
+    def mint() -> None:
+        """Each finds the last lease over, and so has it revoked."""
+        scene.injector.page.elapsed_s += 3
+        session.sh(scene.client, check=True)
+
+    yield mint
+    session.end()
+
+
+def soak(scene: Scene, mints: int, window: int) -> tuple[Held, Held]:
+    """Measures over the second `window` mints, and over the last."""
+    forge = scene.forge
+    scene.take_tokens()
+    with _minter(scene) as mint:
+
+        def repeat(count: int) -> None:
+            for _ in range(count):
+                known = forge.tokens[:]
+                mint()
+                assert len(forge.tokens) == len(known) + 1
+                forge.wait_for(lambda: all(token.revoked for token in known))
+                forge.tokens[:] = forge.tokens[-1:]
+                forge.requests.clear()
+
+        def measure() -> Held:
+            return Held(scene.injector.least_held(lambda: repeat(window)), _resident_kib(scene.leader))
+
+        repeat(window)
+        first = measure()
+        repeat(mints - 3 * window)
+        # All through a window, a revocation may happen to be under way. A leak would be there in each.
+        for _ in range(LAST_WINDOWS_MOST):
+            if not growth(first, last := measure()):
+                break
+    assert all(token.revoked for token in forge.tokens)
+    return first, last
+
+
+def growth(first: Held, last: Held) -> list[str]:
+    """The roles that hold more descriptors or memory."""
+    assert "broker" in first.least and first.least.keys() == last.least.keys()
+    return [
+        role
+        for role, (size, fds) in first.least.items()
+        if last.least[role][0] > size + SLACK_BYTES or last.least[role][1] > fds
+    ]
