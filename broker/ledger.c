@@ -67,6 +67,12 @@ int ledger_lend(struct ledger *ledger, const char *secret, const json_t *parts, 
     return 0;
 }
 
+void ledger_forget(struct ledger *ledger, const char *secret, const json_t *parts)
+{
+    redactor_withdraw(&ledger->redactor, secret);
+    redactor_withdraw(&ledger->redactor, json_text_or(parts, "SecretAccessKey", ""));
+}
+
 void ledger_renew(struct ledger *ledger)
 {
     json_auto_t *allowances = TAKE(ledger->allowances);
@@ -117,8 +123,11 @@ void ledger_deny(struct ledger *ledger, json_t *fields)
 
 void ledger_outlasting(struct ledger *ledger, const char *provider, int64_t until)
 {
-    if (!ledger->outlasting)
+    if (!ledger->outlasting) {
         ledger->outlasting = json_object();
+        ledger->clock_setting_ms = clock_setting_ms();
+    }
+    until -= clock_step_s(ledger->clock_setting_ms);
     if (until > json_number_at(ledger->outlasting, provider))
         json_object_set_new(ledger->outlasting, provider, json_integer(until));
 }
@@ -128,9 +137,11 @@ static json_t *still_valid(const struct ledger *ledger)
     json_auto_t *times = json_object();
     const char *provider = NULL;
     json_t *until = NULL;
-    json_object_foreach (ledger->outlasting, provider, until)
-        if (json_integer_value(until) > time(NULL))
-            json_object_set_new(times, provider, json_string(clock_format(json_integer_value(until)).text));
+    json_object_foreach (ledger->outlasting, provider, until) {
+        time_t end = json_integer_value(until) + clock_step_s(ledger->clock_setting_ms);
+        if (end > time(NULL))
+            json_object_set_new(times, provider, json_string(clock_format(end).text));
+    }
     return json_object_size(times) > 0 ? TAKE(times) : NULL;
 }
 

@@ -12,10 +12,11 @@ struct ledger {
     struct audit audit;
     struct redactor redactor;
     size_t issued, revoked, refused, dropped;
-    json_t *allowances;    /* By kind: {records, bytes} used, and how many were {dropped}. */
-    json_t *refused_names; /* The first few. */
-    json_t *allowable;     /* Refused hosts that `stint allow` would open. */
-    json_t *outlasting;    /* By provider: when the last credential that cannot be revoked expires. */
+    json_t *allowances;       /* By kind: {records, bytes} used, and how many were {dropped}. */
+    json_t *refused_names;    /* The first few. */
+    json_t *allowable;        /* Refused hosts that `stint allow` would open. */
+    json_t *outlasting;       /* By provider: when the last credential that cannot be revoked expires. */
+    int64_t clock_setting_ms; /* By which those times go. */
 };
 
 /* Records what the sandbox did, redacted; beyond its kind's allowance, only counts it. Takes over `fields`.
@@ -28,6 +29,8 @@ int ledger_require(struct ledger *ledger, const char *event, json_t *fields, enu
 void ledger_deny(struct ledger *ledger, json_t *fields);
 /* Before a credential goes to the sandbox: has it redacted in all of the run's records from now on. */
 int ledger_lend(struct ledger *ledger, const char *secret, const json_t *parts, struct error *error);
+/* Undoes that, once the credential has ended. */
+void ledger_forget(struct ledger *ledger, const char *secret, const json_t *parts);
 /* Logs what had no room, and starts the allowances anew: at a run's end, or now and then in a lasting broker.
  */
 void ledger_renew(struct ledger *ledger);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define DURATION_MAX (INT64_C(366) * 86400)
+#define STEP_LEAST_S 2
 
 static const struct {
     char letter;
@@ -28,6 +29,17 @@ int64_t clock_elapsed_ms(void)
 int64_t clock_wall_ms(void)
 {
     return read_ms(CLOCK_REALTIME);
+}
+
+int64_t clock_setting_ms(void)
+{
+    return clock_wall_ms() - clock_elapsed_ms();
+}
+
+int64_t clock_step_s(int64_t setting_ms)
+{
+    int64_t step = (clock_setting_ms() - setting_ms) / MS_PER_S;
+    return imaxabs(step) < STEP_LEAST_S ? 0 : step;
 }
 
 struct clock_text clock_format(time_t when)

@@ -14,6 +14,10 @@ struct clock_text {
 int64_t clock_elapsed_ms(void);
 /* Milliseconds since the epoch. */
 int64_t clock_wall_ms(void);
+/* The second of those less the first. It changes when somebody sets the clock. */
+int64_t clock_setting_ms(void);
+/* By how much the clock has been set forward since it had that setting. A second or so counts as nothing. */
+int64_t clock_step_s(int64_t setting_ms);
 
 /* RFC 3339 in UTC, in whole seconds. */
 struct clock_text clock_format(time_t when);

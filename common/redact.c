@@ -1,6 +1,5 @@
 #include "common/redact.h"
 
-#include "common/io.h"
 #include "common/secret_shape.h"
 
 #include <string.h>
@@ -9,58 +8,110 @@
 
 #define KNOWN_MAX (64 * MIB)
 
-#define KNOWN_EACH(secret, redactor)                                                                         \
-    for (const char *(secret) = buf_text(&(redactor)->known); *(secret); (secret) += strlen(secret) + 1)
+#define LINE_ENDS "\r\n"
+
+/* Each secret in a buffer that has NULs between them. One that is being written or erased may be too short.
+ */
+#define SECRETS_EACH(secret, list)                                                                           \
+    for (const char *(secret) = buf_text(list); (secret) < buf_text(list) + (list)->len;                     \
+         (secret) += strlen(secret) + 1)                                                                     \
+        if (strnlen(secret, REDACT_LEN_LEAST) == REDACT_LEN_LEAST)
 
 /* Line by line, since a terminal changes the ends of lines, and a diff puts signs before them. */
+#define LINES_EACH(line, len, text)                                                                          \
+    for (const char *(line) = (text); ((len) = strcspn(line, LINE_ENDS), *(line));                           \
+         (line) += (len) ? (len) : 1)                                                                        \
+        if ((len) >= REDACT_LEN_LEAST)
+
 void redactor_add(struct redactor *redactor, const char *secret)
 {
+    size_t len = 0;
     redactor->known.max = KNOWN_MAX;
-    for (size_t len = 0; *secret; secret += len ? len : 1) {
-        len = strcspn(secret, "\r\n");
-        if (len >= REDACT_LEN_LEAST && buf_reserve(&redactor->known, len + 1) == 0) {
-            buf_add(&redactor->known, secret, len);
+    LINES_EACH (line, len, secret) {
+        if (buf_reserve(&redactor->known, len + 1) == 0) {
+            buf_add(&redactor->known, line, len);
             buf_add_char(&redactor->known, '\0');
         }
     }
 }
 
+/* Appends the shared file. */
+static int read_shared(const struct redactor *redactor, struct buf *list)
+{
+    struct stat st = {0};
+    if (redactor->shared > 0 && fstat(redactor->shared, &st) < 0)
+        return -1;
+    if (st.st_size == 0)
+        return 0;
+    size_t size = (size_t)st.st_size;
+    if (buf_reserve(list, size) < 0 || pread(redactor->shared, list->data + list->len, size, 0) != st.st_size)
+        return -1;
+    list->len += size;
+    return 0;
+}
+
+/* The first gap with room for a secret and a NUL on each side, or else the end. */
+static size_t find_room(const struct buf *list, size_t len)
+{
+    size_t room = 0;
+    for (size_t at = 0; at < list->len && at <= room + len; at++)
+        if (list->data[at])
+            room = at + 2;
+    return room;
+}
+
 int redactor_share(struct redactor *redactor, const char *secret)
 {
-    if (redactor->shared > 0)
-        return write_all(redactor->shared, secret, strlen(secret) + 1);
-    redactor_add(redactor, secret);
+    size_t len = 0;
+    LINES_EACH (line, len, secret) {
+        AUTO_BUF struct buf list = BUF(KNOWN_MAX);
+        AUTO_BUF struct buf entry = BUF(KNOWN_MAX);
+        if (read_shared(redactor, &list) < 0 || buf_add(&entry, line, len) < 0 ||
+            pwrite(redactor->shared, entry.data, len + 1, (off_t)find_room(&list, len)) != (ssize_t)len + 1)
+            return -1;
+    }
     return 0;
+}
+
+static void erase(const struct redactor *redactor, const char *line, size_t len)
+{
+    AUTO_BUF struct buf list = BUF(KNOWN_MAX);
+    AUTO_FREE char *zeros = xcalloc(len, 1);
+    (void)read_shared(redactor, &list);
+    SECRETS_EACH (secret, &list) {
+        if (strlen(secret) == len && memcmp(secret, line, len) == 0) {
+            /* If this fails, a dead secret is redacted for longer. */
+            (void)!pwrite(redactor->shared, zeros, len, secret - list.data);
+            return;
+        }
+    }
+}
+
+void redactor_withdraw(struct redactor *redactor, const char *secret)
+{
+    size_t len = 0;
+    LINES_EACH (line, len, secret)
+        erase(redactor, line, len);
 }
 
 void redactor_clear(struct redactor *redactor)
 {
     buf_clear(&redactor->known);
-    redactor->shared_read = 0;
 }
 
-static void catch_up(struct redactor *redactor)
+static struct buf all_known(const struct redactor *redactor)
 {
-    struct stat st;
-    if (redactor->shared <= 0 || fstat(redactor->shared, &st) < 0 || st.st_size <= redactor->shared_read)
-        return;
-    size_t size = (size_t)(st.st_size - redactor->shared_read);
-    char *news = xcalloc(size + 1, 1);
-    ssize_t len = pread(redactor->shared, news, size, redactor->shared_read);
-    /* The last may be half written. */
-    for (const char *at = news; at + strlen(at) < news + len; at += strlen(at) + 1) {
-        redactor_add(redactor, at);
-        redactor->shared_read += (off_t)strlen(at) + 1;
-    }
-    free_wiped(news);
+    struct buf list = BUF(2 * KNOWN_MAX);
+    buf_add(&list, redactor->known.data, redactor->known.len);
+    (void)read_shared(redactor, &list);
+    return list;
 }
 
 void redact_mark(struct redactor *redactor, const char *text, bool *marks)
 {
-    catch_up(redactor);
+    AUTO_BUF struct buf known = all_known(redactor);
     text_mark_secrets(text, marks);
-    KNOWN_EACH(secret, redactor)
-    {
+    SECRETS_EACH (secret, &known) {
         size_t len = strlen(secret);
         for (const char *at = text; (at = strstr(at, secret)); at += len)
             memset(marks + (at - text), true, len);
@@ -105,9 +156,9 @@ json_t *redact_json(struct redactor *redactor, json_t *value)
 
 size_t redact_unsettled(const struct redactor *redactor, const char *text, size_t len)
 {
+    AUTO_BUF struct buf known = all_known(redactor);
     size_t most = 0;
-    KNOWN_EACH(secret, redactor)
-    {
+    SECRETS_EACH (secret, &known) {
         size_t longest = strlen(secret) - 1;
         for (size_t n = longest < len ? longest : len; n > most; n--)
             if (text[len - n] == secret[0] && memcmp(text + len - n, secret, n) == 0)

@@ -1,13 +1,12 @@
 /*
  * Takes secrets out of text that is to be recorded: those that are known, and those with a known shape. The
  * processes of a run learn of known ones through a file in memory, to which the broker adds each before it
- * lends it. In that file, each is ended by a NUL.
+ * lends it, and from which it erases each that has ended. In that file, NULs lie between them. Nobody keeps a
+ * copy of it.
  */
 #pragma once
 
 #include "common/json.h"
-
-#include <sys/types.h>
 
 /* A shorter value would turn up in text by chance. */
 #define REDACT_LEN_LEAST 8
@@ -15,13 +14,14 @@
 /* All zeros is one that knows only shapes. */
 struct redactor {
     int shared; /* That file, if above 0. Not owned. */
-    off_t shared_read;
     struct buf known;
 };
 
 void redactor_add(struct redactor *redactor, const char *secret);
-/* The same, for every redactor with this file. -1 with errno. */
+/* The same, for every redactor with this file, which there must be. -1 with errno. */
 int redactor_share(struct redactor *redactor, const char *secret);
+/* Erases from the file what one redactor_share added. One process at a time may call these two. */
+void redactor_withdraw(struct redactor *redactor, const char *secret);
 void redactor_clear(struct redactor *redactor);
 
 /* Sets marks[i] for each secret byte. The text ends with a NUL, and has no other. */

@@ -234,7 +234,7 @@ static void mark_login(const char *text, const char *marker, bool *marks)
 {
     /* On a copy, so that a long line of such markers is not searched to its end for each. */
     const char *start = marker - text >= 3 ? marker - 3 : text;
-    AUTO_FREE char *near = xstrndup(start, LOGIN_LEN_MAX);
+    AUTO_WIPED char *near = xstrndup(start, LOGIN_LEN_MAX);
     size_t len = login_length(near, near + (marker - start));
     if (len > 0)
         memset(marks + (marker - text) + strlen("://"), true, len - 1);

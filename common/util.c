@@ -37,6 +37,11 @@ void free_pointer(void *pointer_to_pointer)
     free(take_pointer(pointer_to_pointer));
 }
 
+void free_wiped_pointer(void *pointer_to_pointer)
+{
+    free_wiped(take_pointer(pointer_to_pointer));
+}
+
 void close_fd(int *fd)
 {
     int saved = errno;

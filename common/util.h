@@ -18,9 +18,11 @@
 #define EXIT_USAGE 2
 
 void free_pointer(void *pointer_to_pointer);
+void free_wiped_pointer(void *pointer_to_pointer);
 void close_fd(int *fd); /* Keeps errno, and leaves -1 behind. */
 
 #define AUTO_FREE CLEANUP(free_pointer)
+#define AUTO_WIPED CLEANUP(free_wiped_pointer)
 #define AUTO_CLOSE CLEANUP(close_fd)
 
 /* Hands ownership on, so that the variable's cleanup does nothing. */

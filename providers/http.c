@@ -169,6 +169,8 @@ static int set_request(struct transfer *transfer, const struct http_request *req
         set_pem(curl, CURLOPT_SSLCERT_BLOB, request->certificate) < 0 ||
         set_pem(curl, CURLOPT_SSLKEY_BLOB, request->certificate_key) < 0 ||
         curl_easy_setopt(curl, CURLOPT_USERAGENT, "stint/" STINT_VERSION) ||
+        /* nghttp2 frees its copies of headers without erasing them. */
+        curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
         curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
         curl_easy_setopt(curl, CURLOPT_TIMEOUT, request->timeout_s ? request->timeout_s : HTTP_TIMEOUT_S) ||
         curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_stop) ||
@@ -201,6 +203,23 @@ static int describe_failure(CURLcode code, const struct transfer *transfer, cons
                 curl_easy_strerror(code));
 }
 
+static _Thread_local unsigned unrefused_posts;
+
+unsigned http_unrefused_posts(void)
+{
+    return unrefused_posts;
+}
+
+/* A 5xx is no refusal: a front end may give it after the work has been done. */
+static bool may_have_acted(CURL *curl)
+{
+    long sent = 0;
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent);
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    return sent > 0 && status / 100 != 3 && status / 100 != 4;
+}
+
 int http_send(const json_t *network, const struct http_request *request, struct http_reply *reply,
               struct error *error)
 {
@@ -222,6 +241,8 @@ int http_send(const json_t *network, const struct http_request *request, struct 
     AUTO_FREE char *wait = xasprintf("waiting for %s", target.host);
     PROGRESS(wait);
     CURLcode code = curl_easy_perform(transfer.curl);
+    unrefused_posts +=
+        request->see_through && text_equal(request->method, "POST") && may_have_acted(transfer.curl);
     if (code != CURLE_OK)
         return describe_failure(code, &transfer, target.host, reply, error);
     curl_easy_getinfo(transfer.curl, CURLINFO_RESPONSE_CODE, &reply->status);

@@ -31,6 +31,8 @@ struct http_reply {
 /* Uses the connect_to, proxy and ca_file of `network`. Clears `reply` first. Any status is a success. */
 int http_send(const json_t *network, const struct http_request *request, struct http_reply *reply,
               struct error *error);
+/* How many of this thread's `see_through` POSTs went out and were not refused. Each may have made a token. */
+unsigned http_unrefused_posts(void);
 /* The time by the server's Date header; ours if there is none. */
 time_t http_server_time(const struct http_reply *reply);
 void http_reply_clear(struct http_reply *reply);

@@ -22,6 +22,7 @@ providers_deps = [
 providers_lib = static_library(
   'providers',
   files(
+    'allocators.c',
     'aws_api.c',
     'aws_keys.c',
     'aws_sts.c',

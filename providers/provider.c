@@ -2,35 +2,19 @@
 
 #include "common/policy/kind.h"
 #include "common/source_ref.h"
+#include "providers/allocators.h"
 #include "providers/secret.h"
 
 #include <curl/curl.h>
-#include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
-
-static void *crypto_malloc(size_t size, UNUSED const char *file, UNUSED int line)
-{
-    return malloc(size);
-}
-
-static void *crypto_realloc(void *block, size_t size, UNUSED const char *file, UNUSED int line)
-{
-    return realloc_wiped(block, size);
-}
-
-static void crypto_free(void *block, UNUSED const char *file, UNUSED int line)
-{
-    free_wiped(block);
-}
 
 int providers_setup(struct error *error)
 {
     /* libcurl would write the keys of every TLS session there. */
     unsetenv("SSLKEYLOGFILE");
-    /* Refused if a library's constructor has allocated already. OpenSSL erases its keys regardless. */
-    (void)CRYPTO_set_mem_functions(crypto_malloc, crypto_realloc, crypto_free);
-    if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, malloc, free_wiped, realloc_wiped, strdup, calloc) !=
+    openssl_use_allocators();
+    if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, xmalloc, free_wiped, realloc_wiped, xstrdup, xcalloc) !=
         CURLE_OK)
         return fail(error, "cannot start libcurl; check its installation");
     return 0;

@@ -30,7 +30,7 @@ sort_files() {
         case $file in
         *.c) C_FILES+=("$file") C_SOURCES+=("$file") ;;
         *.h) C_FILES+=("$file") ;;
-        tests/standins/*.py | tests/harness/*.py | tests/bench/*.py | tests/demo/*.py) PYTHON_FILES+=("$file") TYPED_FILES+=("$file") ;;
+        tests/standins/*.py | tests/harness/*.py | tests/bench/*.py | tests/faults/*.py | tests/demo/*.py) PYTHON_FILES+=("$file") TYPED_FILES+=("$file") ;;
         *.py) PYTHON_FILES+=("$file") ;;
         *.sh) SHELL_FILES+=("$file") ;;
         *) if head -n 1 "$file" | grep -Eqa '^#!.*\b(ba)?sh\b'; then SHELL_FILES+=("$file"); fi ;;

@@ -31,6 +31,7 @@ stage() {
     for item in tests ci docs scripts packaging README.md setup.cfg; do
         [[ ! -e $item ]] || cp -R "$item" "$STAGE/"
     done
+    cp "$1"/tests/faults/{libinject.so,dynamic-helper} "$STAGE/tests/faults/"
     # For the benchmark of a build.
     mkdir "$STAGE/source"
     cp -R meson.build meson_options.txt LICENSE README.md broker common docs helper packaging profiles providers scrubber "$STAGE/source/"

@@ -85,7 +85,8 @@ json_t *broker_end(struct broker_client *broker)
     static const char end[] = "{\"op\":\"end\"}\n";
     if (broker->pid == 0)
         return json_object();
-    (void)send(broker->lifeline, end, strlen(end), MSG_NOSIGNAL);
+    if (send(broker->lifeline, end, strlen(end), MSG_NOSIGNAL) < 0)
+        (void)kill(broker->pid, SIGTERM);
 
     PROGRESS("revoking tokens");
     AUTO_BUF struct buf summary = BUF(MIB);

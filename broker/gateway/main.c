@@ -11,6 +11,7 @@
 #include "broker/gateway/tls.h"
 #include "common/io.h"
 #include "common/text.h"
+#include "providers/allocators.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -28,16 +29,6 @@ static const struct patience patience = {
     .dial = 30 * SECOND_MS,
     .linger = 30 * SECOND_MS,
 };
-
-static void *reallocate(void *old, size_t size)
-{
-    return xreallocarray(old, size, 1);
-}
-
-static void *allocate(size_t size)
-{
-    return reallocate(NULL, size);
-}
 
 static json_t *read_settings(void)
 {
@@ -138,9 +129,10 @@ static int run(struct error *error)
 
 int main(void)
 {
-    /* As with jansson: no constructor of libevent fails, and the buffers that it frees are erased. */
+    /* As with jansson: no constructor of these libraries fails, and the buffers that they free are erased. */
     json_setup();
-    event_set_mem_functions(allocate, reallocate, free_wiped);
+    event_set_mem_functions(xmalloc, realloc_wiped, free_wiped);
+    openssl_use_allocators();
     /* A transfer frees and takes the same few blocks all the time, which should not go back to the kernel. */
     (void)mallopt(M_MMAP_THRESHOLD, (int)MIB);
     (void)mallopt(M_TRIM_THRESHOLD, (int)(4 * MIB));

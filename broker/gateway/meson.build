@@ -5,7 +5,7 @@ gateway_libraries = [policy, libevent, dependency('libevent_openssl'), openssl, 
 gateway_lib = static_library(
   'gateway',
   forge_sources,
-  files('../../providers/roots.c'),
+  files('../../providers/allocators.c', '../../providers/roots.c'),
   files(
     'allow.c',
     'ask_call.c',

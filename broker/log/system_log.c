@@ -34,7 +34,7 @@ int system_log_open(const json_t *destination, struct error *error)
 
 static int severity_of(const json_t *record)
 {
-    static const char *const notable[] = {"deny", "approval", "dropped", NULL};
+    static const char *const notable[] = {"deny", "approval", "dropped", "lost", NULL};
     return text_in(json_text_at(record, "event"), notable) ? LOG_NOTICE : LOG_INFO;
 }
 

@@ -45,6 +45,12 @@ struct words {
     bool truncated;
 };
 
+/* The block may hold a token. */
+static void memory_clear(struct memory *memory)
+{
+    explicit_bzero(memory->block, sizeof(memory->block));
+}
+
 /* The bytes from `address` to the end of its block. */
 static const char *peek(struct memory *memory, uint64_t address, size_t *len)
 {
@@ -92,17 +98,16 @@ static uint64_t read_pointer(struct memory *memory, uint64_t address)
 static void read_words(struct memory *memory, uint64_t list, struct words *words)
 {
     /* A second view, since the list and its strings seldom share a block. */
-    AUTO_FREE struct memory *strings = xcalloc(1, sizeof(*strings));
-    strings->pid = memory->pid;
+    CLEANUP(memory_clear) struct memory strings = {.pid = memory->pid};
     for (uint64_t word = 0; list && (word = read_pointer(memory, list)); list += memory->pointer_size) {
         words->truncated = words->count == WORDS_MAX || words->text.len >= WORDS_KEPT_MAX;
         if (words->truncated)
             break;
-        read_string(strings, word, WORD_READ_MAX, &words->text);
+        read_string(&strings, word, WORD_READ_MAX, &words->text);
         words->ends[words->count++] = words->text.len;
         buf_add_char(&words->text, '\n');
     }
-    memory->unreadable = memory->unreadable || strings->unreadable;
+    memory->unreadable = memory->unreadable || strings.unreadable;
 }
 
 /* A value that fills its argument, or stands in quotes, may have separators in it. */
@@ -248,7 +253,7 @@ json_t *exec_call_describe(const struct seccomp_notif *call, struct journal *jou
     bool wide = (call->data.arch & __AUDIT_ARCH_64BIT) && !((unsigned)call->data.nr & X32_CALL_BIT);
     uint64_t mask = call->data.arch & __AUDIT_ARCH_64BIT ? UINT64_MAX : UINT32_MAX;
     bool at = filter_call_is_execveat(call->data.nr);
-    struct memory memory = {.pid = (pid_t)call->pid, .pointer_size = wide ? 8 : 4};
+    CLEANUP(memory_clear) struct memory memory = {.pid = (pid_t)call->pid, .pointer_size = wide ? 8 : 4};
 
     AUTO_BUF struct buf path = BUF(PATH_MAX);
     read_string(&memory, call->data.args[at] & mask, PATH_MAX, &path);

@@ -39,8 +39,9 @@ struct errand {
     struct provider *provider;
     unsigned mints;
     struct lease *lease;
-    bool failed;
-    json_t *said; /* The provider's details. */
+    bool failed, lost;
+    char begun[48]; /* Its key in TABLE_BEGUN, or empty. */
+    json_t *said;   /* The provider's details. */
 };
 
 /* For a step. The reason is in the errand already. */

@@ -15,7 +15,7 @@ json_t *held_row(const struct store *store, const struct lease *lease, const cha
     return json_pack("{so sb sI sI sI sI ss so*}", "about", described, "revocable",
                      lease->provider->ops->revoke != NULL, "lend_until", lease->lend_until_ms + offset, "end",
                      lease->end_ms + offset, "issuer_end", lease->issuer_end_ms + offset, "expires_at",
-                     (json_int_t)lease->expires_at, "reason", lease->end_reason, "sealed",
+                     lease->expires_at + shared_lead_s(store->shared), "reason", lease->end_reason, "sealed",
                      seal_close(&store->setup->seal, lease->digest.hex, inner));
 }
 

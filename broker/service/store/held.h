@@ -4,8 +4,9 @@
  *   about       lease_describe's fields, with "requester", "request", and perhaps "repositories" and "role"
  *   revocable   whether the issuer can end it
  *   lend_until, end, issuer_end    by shared_now; the second is when to revoke it, or to try again
- *   expires_at  in seconds: what its holder is told
+ *   expires_at  in seconds, with shared_lead_s: what its holder is told
  *   reason      why it ends
+ *   tried       whether revoking it has failed
  *   sealed      {secret, username, parts, details, slot, settings}: all that lending or revoking it takes
  */
 #pragma once

@@ -1,6 +1,6 @@
 /* Sees a mint through: the issuer's answer, the lease's row and its `issue` record, in one transaction. */
 #include "broker/service/store/bars.h"
-#include "broker/service/store/errand.h"
+#include "broker/service/store/begun.h"
 #include "broker/service/store/quota.h"
 #include "broker/service/store/reaper.h"
 #include "providers/github_person.h"
@@ -79,6 +79,7 @@ static void decide(struct step *step)
     struct shared *shared = errand->store->shared;
     if (!errand->fresh)
         shared_put(shared, TABLE_MINTING, errand->slot.hex, NULL);
+    begun_remove(errand);
     if (is_anothers(errand)) {
         errand_refuse(errand, STORE_FAILED, 0);
     } else if (bars_check(shared, errand->about, &errand->reason) < 0) {
@@ -111,6 +112,7 @@ static void on_minted(void *data, const struct mint_outcome *outcome)
     errand->lease = outcome->lease;
     errand->said = json_deep_copy(outcome->details);
     errand->failed = outcome->failure;
+    errand->lost = outcome->lost;
     if (outcome->failure)
         errand->reason = *outcome->failure;
     if (errand->lease) {

@@ -1,7 +1,7 @@
 /* Decides a request for a loan: bars, limits, the lease that is held, approval, and only then a mint. */
 #include "broker/service/store/approvals.h"
 #include "broker/service/store/bars.h"
-#include "broker/service/store/errand.h"
+#include "broker/service/store/begun.h"
 #include "broker/service/store/quota.h"
 #include "common/clock.h"
 #include "common/text.h"
@@ -21,6 +21,7 @@
 
 static void errand_free(struct errand *errand)
 {
+    json_object_del(errand->store->begun, errand->begun);
     json_decref(errand->about);
     json_decref(errand->details);
     json_decref(errand->loan);
@@ -170,6 +171,7 @@ void errand_plan_mint(struct errand *errand)
     if (!errand->fresh)
         shared_put(shared, TABLE_MINTING, errand->slot.hex,
                    json_pack("{sI}", "until", shared_now(shared) + MINT_PATIENCE_MS));
+    begun_add(errand);
     errand->store->minting++;
     errand->sequel = SEQUEL_MINT;
 }
@@ -218,18 +220,20 @@ static void submit(UNUSED int fd, UNUSED short what, void *data)
 static void release(const struct errand *errand)
 {
     const json_t *about = json_object_get(errand->row, "about");
+    json_int_t lead_s = shared_lead_s(errand->store->shared);
     errand->store->counts[errand->mints > 0 ? COUNT_ISSUED : COUNT_LENT_AGAIN]++;
-    errand->done(errand->data, &(struct store_answer){
-                                   .outcome = STORE_OK,
-                                   .secret = json_text_at(errand->inner, "secret"),
-                                   .username = json_text_at(errand->inner, "username"),
-                                   .parts = json_object_get(errand->inner, "parts"),
-                                   .permissions = json_object_get(about, "permissions"),
-                                   .role = json_text_at(about, "role"),
-                                   .expires_at = json_number_at(errand->row, "expires_at"),
-                                   .lent_until = json_number_at(errand->row, "lend_until") / MS_PER_S,
-                                   .revocable = json_flag_at(errand->row, "revocable"),
-                               });
+    errand->done(errand->data,
+                 &(struct store_answer){
+                     .outcome = STORE_OK,
+                     .secret = json_text_at(errand->inner, "secret"),
+                     .username = json_text_at(errand->inner, "username"),
+                     .parts = json_object_get(errand->inner, "parts"),
+                     .permissions = json_object_get(about, "permissions"),
+                     .role = json_text_at(about, "role"),
+                     .expires_at = json_number_at(errand->row, "expires_at") - lead_s,
+                     .lent_until = json_number_at(errand->row, "lend_until") / MS_PER_S - lead_s,
+                     .revocable = json_flag_at(errand->row, "revocable"),
+                 });
 }
 
 static void answer(struct errand *errand, const char *failure)

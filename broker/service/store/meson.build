@@ -4,6 +4,7 @@ store_sources = files(
   'approvals.c',
   'attendant.c',
   'bars.c',
+  'begun.c',
   'database.c',
   'database_upkeep.c',
   'figures.c',

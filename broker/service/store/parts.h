@@ -35,6 +35,8 @@ struct store {
 
     size_t tasks; /* Requests and revocations that a drain waits for. */
     size_t minting;
+    json_t *begun; /* The keys in TABLE_BEGUN of errands that are still under way here. */
+    uint64_t begun_count;
     bool draining;
     void (*drained)(void *);
     void *drained_data;

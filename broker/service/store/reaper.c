@@ -93,10 +93,12 @@ static void decide_outcome(struct step *step)
                                      json_object_get(json_object_get(revocation->row, "about"), "requester"),
                                      "request", revocation->request));
     shared_record(shared, "revoke", fields);
-    shared_put(shared, TABLE_LEASES, lease->digest.hex,
-               lease->revoke_result == 0
-                   ? NULL
-                   : held_ended(revocation->row, lease->end_reason, shared_now(shared) + LEASE_RETRY_MS));
+    json_t *row = NULL;
+    if (lease->revoke_result < 0) {
+        row = held_ended(revocation->row, lease->end_reason, shared_now(shared) + LEASE_RETRY_MS);
+        json_object_set_new(row, "tried", json_true());
+    }
+    shared_put(shared, TABLE_LEASES, lease->digest.hex, row);
 }
 
 static void on_recorded(struct step *step, const char *failure)
@@ -177,9 +179,11 @@ static void start(struct revocation *revocation)
     try_revoking(revocation);
 }
 
+/* Even one that seems to have expired gets a try, since the clock may have been set forward. */
 static bool needs_revoking(const json_t *row, int64_t now)
 {
-    return json_flag_at(row, "revocable") && now < json_number_at(row, "issuer_end");
+    return json_flag_at(row, "revocable") &&
+           (now < json_number_at(row, "issuer_end") || !json_flag_at(row, "tried"));
 }
 
 static void claim(struct shared *shared, json_t *row, const char *reason)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define BATCH_STEPS_MOST 1024
+#define SETBACK_LEAST_S 2
 
 static const struct {
     const char *name;
@@ -14,6 +15,8 @@ static const struct {
     [TABLE_LEASES] = {"leases", false},
     [TABLE_HELD] = {"held", false},
     [TABLE_MINTING] = {"minting", true},
+    [TABLE_BEGUN] = {"begun", false},
+    [TABLE_CLOCK] = {"clock", false},
     [TABLE_LIMITS] = {"limits", true},
     [TABLE_APPROVALS] = {"approvals", false},
     [TABLE_BLOCKED_CALLERS] = {"blocked_callers", false},
@@ -29,7 +32,8 @@ struct shared {
     struct store_setup *const *setup;
     struct event *start;
     json_t *tables;
-    int64_t skew_ms;
+    int64_t epoch_ms; /* shared_now, less clock_elapsed_ms. */
+    bool epoch_is_shared;
     struct steps waiting;
     bool troubled;
     struct error trouble;
@@ -82,7 +86,20 @@ static void take_news(struct shared *shared)
     if (shared->batch.whole)
         json_object_clear(shared->tables);
     changes_apply(shared->tables, shared->batch.news);
-    shared->skew_ms = shared->batch.skew_ms;
+}
+
+/* The lead is kept in a row, so that of all the replicas that see a setback, only the first makes up for it.
+ */
+static void follow_clock(struct shared *shared)
+{
+    int64_t epoch_ms = clock_setting_ms() + shared->batch.skew_ms + shared_lead_s(shared) * MS_PER_S;
+    int64_t setback_s = shared->epoch_is_shared ? (shared->epoch_ms - epoch_ms + MS_PER_S / 2) / MS_PER_S : 0;
+    if (setback_s >= SETBACK_LEAST_S) {
+        shared_put(shared, TABLE_CLOCK, "lead", json_pack("{sI}", "s", shared_lead_s(shared) + setback_s));
+        epoch_ms += setback_s * MS_PER_S;
+    }
+    shared->epoch_ms = epoch_ms;
+    shared->epoch_is_shared = true;
 }
 
 static void close_batch(struct shared *shared)
@@ -160,6 +177,7 @@ static void decide_all(void *data)
         return;
     }
     take_news(shared);
+    follow_clock(shared);
     /* It also shows whether the log takes records again. */
     if (shared->troubled)
         shared_record(shared, "service.recovered",
@@ -203,6 +221,7 @@ static int load(struct shared *shared, struct error *error)
     begin_blocking(shared);
     if (shared->result == 0) {
         take_news(shared);
+        follow_clock(shared);
         shared_record(shared, "service.store",
                       json_pack("{ss sI}", "kept_in", shared->backend->replicated ? "database" : "files",
                                 "leases", (json_int_t)shared_count(shared, TABLE_LEASES)));
@@ -223,6 +242,7 @@ struct shared *shared_open(struct event_base *base, struct backend *backend, str
     *shared = (struct shared){.base = base,
                               .backend = backend,
                               .setup = setup,
+                              .epoch_ms = clock_setting_ms(),
                               .start = event_new(base, -1, 0, on_start, shared),
                               .tables = json_object(),
                               .former = json_object()};
@@ -256,7 +276,12 @@ const char *shared_trouble(const struct shared *shared)
 
 json_int_t shared_now(const struct shared *shared)
 {
-    return clock_wall_ms() + shared->skew_ms;
+    return shared->epoch_ms + clock_elapsed_ms();
+}
+
+json_int_t shared_lead_s(const struct shared *shared)
+{
+    return json_number_at(json_object_get(shared_rows(shared, TABLE_CLOCK), "lead"), "s");
 }
 
 json_t *shared_rows(const struct shared *shared, enum table table)

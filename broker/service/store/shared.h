@@ -15,6 +15,8 @@ enum table {
     TABLE_LEASES,  /* By the token's hash; see held.h. */
     TABLE_HELD,    /* By slot: the lease to lend again. */
     TABLE_MINTING, /* By slot: a mint is under way. */
+    TABLE_BEGUN,   /* See begun.h. */
+    TABLE_CLOCK,   /* One row: how far shared_now is ahead of the wall clock. */
     TABLE_LIMITS,
     TABLE_APPROVALS,
     TABLE_BLOCKED_CALLERS,
@@ -41,8 +43,11 @@ void shared_free(struct shared *shared);
 void shared_submit(struct shared *shared, struct step *step);
 /* NULL if the last transaction succeeded, else why not. */
 const char *shared_trouble(const struct shared *shared);
-/* Milliseconds since the epoch, by the clock that all replicas go by. */
+/* Milliseconds since the epoch, by the clock that all replicas go by. Setting a clock back does not set this
+ * back. */
 json_int_t shared_now(const struct shared *shared);
+/* By how much it is ahead for that reason. Take this off a time that callers are told. */
+json_int_t shared_lead_s(const struct shared *shared);
 
 /* Rows never change: put a copy. One whose "until" has passed is as good as gone. */
 json_t *shared_get(const struct shared *shared, enum table table, const char *key);

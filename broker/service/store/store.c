@@ -1,5 +1,6 @@
 /* The store's life: opening, the tick, records, reloading, draining. */
 #include "broker/service/store/approvals.h"
+#include "broker/service/store/begun.h"
 #include "broker/service/store/held.h"
 #include "broker/service/store/reaper.h"
 #include "common/io.h"
@@ -109,6 +110,7 @@ static void decide_tick(struct step *step)
         held_reseal(store);
     store->resealed = true;
     reaper_decide(store->reaper);
+    begun_tend(store);
     approvals_time_out(store->shared);
     if (store->ticks >= TICKS_BETWEEN_TIDYING) {
         store->ticks = 0;
@@ -198,6 +200,7 @@ struct store *store_open(struct event_base *base, struct store_setup *setup, str
                             .setup = setup,
                             .reaper = reaper_new(store),
                             .attendant = {.base = base, .run = store->run},
+                            .begun = json_object(),
                             .opened = json_object()};
     if (start(store, error) < 0) {
         store_free(store);
@@ -219,6 +222,7 @@ void store_free(struct store *store)
     reaper_free(store->reaper);
     pq_close(&store->attendant.pq);
     store_setup_free(store->setup);
+    json_decref(store->begun);
     json_decref(store->opened);
     free(store);
 }
