@@ -3,8 +3,8 @@
 #include "broker/worker.h"
 #include "common/clock.h"
 #include "common/outstanding.h"
+#include "common/policy/kind.h"
 #include "common/policy/loans.h"
-#include "common/policy/remote_kind.h"
 #include "common/text.h"
 #include "providers/http.h"
 
