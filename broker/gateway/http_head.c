@@ -94,7 +94,8 @@ void http_head_remove(struct http_head *head, const char *names)
 void http_head_strip(struct http_head *head)
 {
     AUTO_BUF struct buf names = BUF(SIZE_MAX);
-    buf_add_text(&names, "Connection, Keep-Alive, Proxy-Authenticate, Proxy-Authentication-Info, "
+    /* The "Connection: close" that is sent on would name a field "Close". */
+    buf_add_text(&names, "Close, Connection, Keep-Alive, Proxy-Authenticate, Proxy-Authentication-Info, "
                          "Proxy-Authorization, Proxy-Connection, TE, Trailer, Transfer-Encoding, Upgrade");
     for (size_t i = 0; i < head->count; i++)
         if (strcasecmp(head->fields[i].name, "Connection") == 0)

@@ -41,9 +41,19 @@ static size_t tidy(struct buf *merged, const char *target, size_t len, size_t at
     at += at < len;
     const char *newline = memrchr(merged->data, '\n', merged->len - 1);
     const char *line = newline ? newline + 1 : merged->data;
-    if (line[0] == '[' && text_equal(strchr(line, ']'), "]\n") && (at == len || target[at] == '['))
+    bool continues = newline && newline > merged->data && newline[-1] == '\\';
+    if (!continues && line[0] == '[' && text_equal(strchr(line, ']'), "]\n") &&
+        (at == len || target[at] == '['))
         buf_truncate(merged, (size_t)(line - merged->data));
     return at;
+}
+
+/* The text is edited in place, to keep its comments. It must then say what was meant, and nothing else. */
+static bool reads_as(const struct buf *text, const json_t *entries)
+{
+    struct error ignored;
+    json_auto_t *read = git_config_parse(buf_text(text), text->len, &ignored);
+    return json_equal(read, entries);
 }
 
 int git_config_merge(json_t *base, json_t *changed, const char *target, size_t len, struct buf *merged)
@@ -55,10 +65,13 @@ int git_config_merge(json_t *base, json_t *changed, const char *target, size_t l
     json_auto_t *after = by_key(changed);
     if (!own)
         return -1;
+    json_auto_t *meant = json_array();
     size_t at = 0;
     for (size_t i = 0; i < json_array_size(own); i++) {
-        if (!differs(json_array_get(own, i), before, after))
+        if (!differs(json_array_get(own, i), before, after)) {
+            json_array_append(meant, json_array_get(own, i));
             continue;
+        }
         buf_add(merged, target + at, (size_t)json_number_at(json_array_get(spans, i), "from") - at);
         at = tidy(merged, target, len, (size_t)json_number_at(json_array_get(spans, i), "to"));
     }
@@ -72,5 +85,6 @@ int git_config_merge(json_t *base, json_t *changed, const char *target, size_t l
     if (json_array_size(added) > 0 && merged->len > 0 &&
         (!text_ends_with(merged->data, "\n") || text_ends_with(merged->data, "\\\n")))
         buf_add_text(merged, "\n\n");
-    return git_config_write(added, merged);
+    json_array_extend(meant, added);
+    return git_config_write(added, merged) == 0 && reads_as(merged, meant) ? 0 : -1;
 }

@@ -8,6 +8,7 @@ char *git_entry_key(const json_t *entry);
 
 /*
  * Appends to `merged` the text `target`, in which each key that differs between `base` and `changed` has the
- * values that it has in `changed`. Other lines, comments too, stay as they are. -1 if `target` is no config.
+ * values that it has in `changed`. Other lines, comments too, stay as they are. -1 if `target` is no config,
+ * or the result would not read as that.
  */
 int git_config_merge(json_t *base, json_t *changed, const char *target, size_t len, struct buf *merged);

@@ -21,8 +21,9 @@ static void check_config_merge(json_t *base, const struct piece *in)
     json_auto_t *changed = git_config_parse(in[1].bytes, in[1].len, &error);
     json_auto_t *allowed = git_config_parse(in[2].bytes, in[2].len, &error);
     AUTO_BUF struct buf text = BUF(GIT_CONFIG_MAX);
-    if (!changed || git_config_merge(base, changed, in[2].bytes, in[2].len, &text) < 0)
+    if (!changed || !allowed)
         return;
+    REQUIRE(git_config_merge(base, changed, in[2].bytes, in[2].len, &text) == 0);
     json_auto_t *merged = git_config_parse(buf_text(&text), text.len, &error);
     REQUIRE(merged && json_array_extend(allowed, changed) == 0);
     JSON_EACH (entry, merged) {

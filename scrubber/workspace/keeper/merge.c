@@ -225,15 +225,6 @@ static void note_refused(struct mirror *mirror, json_t *base, json_t *changed, j
     }
 }
 
-/* The sandbox must not grow the host's config until the next run cannot read it. */
-static bool is_within_limits(const struct buf *text)
-{
-    struct error ignored;
-    json_auto_t *config =
-        text->len > GIT_CONFIG_MAX ? NULL : git_config_parse(buf_text(text), text->len, &ignored);
-    return config != NULL;
-}
-
 enum outcome merge_config(struct change *change)
 {
     struct mirror *mirror = change->mirror;
@@ -252,9 +243,10 @@ enum outcome merge_config(struct change *change)
         note_refused(mirror, base, changed, after);
     if (text_equal(change->path, "config") && (change->to == INNER || mirror->imported))
         mirror->hash_len = git_hash_len(after);
+    /* The sandbox must not grow the host's config until the next run cannot read it. */
     if (git_config_merge(before, after, bytes_of(change->target), json_string_length(change->target),
                          &change->result) < 0 ||
-        (change->to == OUTER && !is_within_limits(&change->result)))
+        (change->to == OUTER && change->result.len > GIT_CONFIG_MAX))
         return OUTCOME_REFUSE;
     return text_equal(buf_text(&change->result), bytes_of(change->target)) ? OUTCOME_NOTHING
                                                                            : OUTCOME_REPLACE;
