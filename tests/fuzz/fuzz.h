@@ -55,8 +55,9 @@ char *scratch_file(const char *name, const void *bytes, size_t len);
 int mutate_json(struct buf *input, uint64_t seed);
 void mutate_bytes(struct buf *input, uint64_t seed);
 
-fuzz_function fuzz_advert, fuzz_ceiling, fuzz_channel, fuzz_credential, fuzz_delta, fuzz_diff, fuzz_dns,
-    fuzz_dotenv, fuzz_endpoint, fuzz_form, fuzz_git_config, fuzz_git_index, fuzz_git_object, fuzz_git_refs,
-    fuzz_graphql, fuzz_http_reply, fuzz_http_request, fuzz_jwks, fuzz_jwt, fuzz_key, fuzz_log, fuzz_loopback,
-    fuzz_mask, fuzz_pack, fuzz_pattern, fuzz_policy, fuzz_provider, fuzz_push, fuzz_reference, fuzz_repo,
-    fuzz_screen, fuzz_settings, fuzz_text, fuzz_trust, fuzz_url, fuzz_xml;
+fuzz_function fuzz_advert, fuzz_ceiling, fuzz_channel, fuzz_commit, fuzz_credential, fuzz_delta, fuzz_diff,
+    fuzz_dns, fuzz_dotenv, fuzz_endpoint, fuzz_form, fuzz_git_config, fuzz_git_index, fuzz_git_object,
+    fuzz_git_refs, fuzz_gitlab, fuzz_graphql, fuzz_hook, fuzz_http_reply, fuzz_http_request, fuzz_jwks,
+    fuzz_jwt, fuzz_key, fuzz_lfs, fuzz_log, fuzz_loopback, fuzz_mask, fuzz_pack, fuzz_pattern, fuzz_policy,
+    fuzz_provider, fuzz_push, fuzz_reference, fuzz_repo, fuzz_rest, fuzz_screen, fuzz_settings, fuzz_text,
+    fuzz_trust, fuzz_url, fuzz_xml;
