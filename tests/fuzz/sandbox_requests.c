@@ -11,7 +11,7 @@
 #include <fcntl.h>
 #include <regex.h>
 
-#define SECRET "dummy-dummy-token"
+#define SECRET "secret-of-a-dummy"
 #define LISTED_WORDS "npm publish"
 
 static struct outcome {

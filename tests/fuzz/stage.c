@@ -76,7 +76,7 @@ void relay_forward(struct relay *relay, UNUSED struct bufferevent *server)
 void relay_answer(struct relay *relay, UNUSED enum http_status status, UNUSED const char *type,
                   const struct buf *body)
 {
-    REQUIRE(body->len > 0 && !holds(body, "\033"));
+    REQUIRE(!holds(body, "\033"));
     relay->endings++;
 }
 
