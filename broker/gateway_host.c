@@ -7,6 +7,7 @@
 #include "common/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -126,6 +127,13 @@ void gateway_host_allow(struct gateway_host *host, json_t *rule)
     send_rule(host, rule);
 }
 
+/* A terminal is usually open for reading too, and the gateway is not trusted with the keyboard. */
+static int open_stderr_for_gateway(void)
+{
+    return isatty(STDERR_FILENO) ? open("/proc/self/fd/2", O_WRONLY | O_NOCTTY | O_CLOEXEC)
+                                 : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+}
+
 static int start_gateway(struct gateway_host *host)
 {
     int ends[2];
@@ -135,8 +143,9 @@ static int start_gateway(struct gateway_host *host)
     AUTO_CLOSE int theirs = ends[1];
     host->link = link_new(host->broker->base, ends[0], on_message, host);
 
+    AUTO_CLOSE int messages = open_stderr_for_gateway();
     int fds[GATEWAY_FD_LISTENERS + IO_FDS_MAX] = {
-        -1, -1, STDERR_FILENO, [GATEWAY_FD_CHANNEL] = theirs, [GATEWAY_FD_SETTINGS] = settings};
+        -1, -1, messages, [GATEWAY_FD_CHANNEL] = theirs, [GATEWAY_FD_SETTINGS] = settings};
     size_t count = json_array_size(host->listeners);
     memcpy(fds + GATEWAY_FD_LISTENERS, host->fds, count * sizeof(int));
     struct process_spec spec = {

@@ -3,6 +3,7 @@
  * is no public interface.
  *
  * The gateway starts in "/", in a session of its own, with an empty environment and these descriptors.
+ * Its stderr is the broker's, but a terminal is open for writing only.
  * Its settings are one JSON object:
  *
  *   run        the run's id

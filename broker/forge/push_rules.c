@@ -12,12 +12,13 @@
 static const char *const kept_branches[] = {
     "release*", "prod*",   "deploy*", "stable*", "staging",   "gh-pages", "gh-readonly-queue/*",
     "head",     "heads/*", "refs/*",  "tags/*",  "remotes/*", "origin/*", NULL};
-/* Where there is no default branch yet, the first of these to be pushed would become it. */
-static const char *const usual_defaults[] = {"main", "master", NULL};
 
 static bool is_default(const char *head, const char *ref)
 {
-    return head[0] ? strcasecmp(head, ref) == 0 : text_in(text_after(ref, BRANCHES), usual_defaults);
+    if (head[0])
+        return strcasecmp(head, ref) == 0;
+    /* Where there is no default branch yet, the first of these to be pushed would become it. */
+    return strcasecmp(BRANCHES "main", ref) == 0 || strcasecmp(BRANCHES "master", ref) == 0;
 }
 
 static bool is_listed(json_t *patterns, const char *ref)

@@ -11,7 +11,7 @@
 static const struct command_help help = {
     .usage = "pin [[HOST/]OWNER/NAME]",
     .about = "Sets the repository that runs in this workspace are for: the one named, or else its present "
-             "origin.\n"
+             "remotes.\n"
              "A sandbox may have changed those, so read the names that this prints.\n\n"
              "Example: stint pin acme/api",
     .options = (const struct option_spec[]){OPTION_CONFIG, {0}},

@@ -100,7 +100,7 @@ def test_a_push_is_refused_if_the_forge_does_not_name_its_default_branch(world, 
 def test_an_empty_repository_takes_a_branch_but_not_main(world, repo):
     for name in "main", "theirs":
         repo.git("update-ref", "-d", f"refs/heads/{name}")
-    assert "push.default-branch" in world.sh("git push origin HEAD:main").stderr
+    assert world.sh("git push origin HEAD:main HEAD:Master").stderr.count("rule push.default-branch") == 2
     world.sh("git push origin HEAD:work", check=True)
 
 
