@@ -10,7 +10,6 @@ from cryptography import x509
 
 from harness import wait_until
 from harness.mock_gateway import MockedRun, copy_installation
-from harness.person import Person
 from harness.processes import is_running
 
 MODEL_KEY = "dummy-model-key-4e1b"
@@ -137,8 +136,7 @@ def test_a_gateway_forges_no_loan_answer_or_stamp_in_the_log(world, start):
     world.stint("log", "verify", check=True)
 
 
-def test_a_gateway_cannot_answer_for_the_person(world, forge, start):
-    person = Person(world)
+def test_a_gateway_cannot_answer_for_the_person(world, forge, person, start):
     world.policy(approve={"confirm": ["mint"]})
     run = start()
     assert run.gateway.ask("borrow", loan=FORGE, write=True, approval="1", id=7) == {"id": 7, "waiting": True}
