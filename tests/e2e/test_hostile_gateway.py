@@ -1,4 +1,4 @@
-"""The broker distrusts the gateway. Here the test is the gateway, and asks for what a real one never would."""
+"""The broker distrusts the gateway. Here the test is the gateway, and asks what a real one never would."""
 
 import fcntl
 import hashlib
@@ -23,7 +23,7 @@ def installation(tmp_path_factory):
 
 @pytest.fixture
 def start(world, forge, installation):
-    """The run has a loan of each kind. The policy also has a secret, and a repository, that are not its own."""
+    """The run has a loan of each kind. The policy also has a secret and a repository that are not its."""
     world.use_forge(forge, deliver=None)
     world.checkout(forge)
     forge.add_repo("acme/payroll")
@@ -124,7 +124,7 @@ def test_a_gateway_forges_no_loan_answer_or_stamp_in_the_log(world, start):
     fields = {**stamps, "target": "\x1b[2J\n{}", "allowable": True}
     run.gateway.ask("record", event="deny", fields=fields)
     run.gateway.ask("record_writes", event="push", records=[fields])
-    written = world.log()[len(before) :]
+    written = [record for record in world.log() if record not in before]
     assert [(record["event"], record["run"]) for record in written] == [
         (event, before[0]["run"]) for event in ("deny", "push")
     ]
