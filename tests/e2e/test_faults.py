@@ -16,6 +16,7 @@ SAMPLES = {
         (Kind.ALLOCATION, "stint", 1),
         (Kind.ALLOCATION, "broker", 2),
         (Kind.OPENSSL, "broker", 1),
+        (Kind.WRITE, "stint", None),
         (Kind.WRITE, "broker", 3),
         (Kind.DISK, None, 2),
         (Kind.RESET, None, 1),

@@ -85,7 +85,7 @@ def main() -> int:
     options = parser.parse_args()
     failed = 0
     for part, name in itertools.product(options.part or PARTS, options.scene or SCENES):
-        if (part, name) == ("soak", "standing"):
+        if name == "standing" and part in ("openssl", "soak"):
             continue  # Its broker is a run's.
         print(f"{part}, {name}", flush=True)
         start = time.monotonic()

@@ -85,7 +85,6 @@ class Injector:
             over.set()
             attendant.join()
             page.fault = Kind.NONE
-        assert not page.crashed, f"a process crashed with signal {page.crashed}"
 
     def least_held(self, work: Callable[[], None]) -> dict[str, tuple[int, int]]:
         """For each role that writes during `work`: the least bytes and descriptors that it holds."""

@@ -3,6 +3,7 @@
 #include "common/util.h"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 #define FDS_SEEN 256
+#define FRAMES_SHOWN 16
 
 static struct page unmapped;
 struct page *page = &unmapped;
@@ -96,7 +98,9 @@ static enum role role_of(char **argv)
 /* From outside, the broker's crash looks like its orderly exit. The signal comes again on return. */
 static void note_crash(int number)
 {
+    void *frames[FRAMES_SHOWN];
     page->crashed = number;
+    backtrace_symbols_fd(frames, backtrace(frames, FRAMES_SHOWN), STDERR_FILENO);
 }
 
 __attribute__((constructor)) static void map_page(UNUSED int argc, char **argv)

@@ -36,6 +36,7 @@ class BrokerScene(Scene):
 
     def play(self, trouble: Trouble) -> None:
         done = self.lend(trouble)
+        self.check_no_crash(done.stderr)
         self.check_nothing_is_left()
         released, tokens, records = self.released(done), self.take_tokens(), self.new_records()
         check_recorded(released, records)

@@ -78,6 +78,10 @@ class Scene(abc.ABC):
         self.forge.requests.clear()
         return tokens
 
+    def check_no_crash(self, said: str) -> None:
+        crashed, self.injector.page.crashed = self.injector.page.crashed, 0
+        assert not crashed, f"a process crashed with signal {crashed}:\n{said}"
+
     def check_nothing_is_left(self) -> None:
         """The sandbox's mounts are in a namespace that ends with its last process."""
         self.family.update(self.injector.take_pids())

@@ -41,18 +41,18 @@ class ServiceScene(Scene):
         self._seq = 0
         site.limits(requests=10**6, mints=10**6, app_mints=10**6)
         self.start()
-        assert self.lend("first")
+        assert self.lend(site.issuer.token(sub="first"))
 
     def start(self) -> None:
         self.site.start(env=self.injector.env)
         assert self.site.process
         self.leader = self.site.process.pid
 
-    def lend(self, caller: str) -> str | None:
+    def lend(self, identity: str) -> str | None:
         """Borrows a token and gives it back, as far as that goes."""
         token = None
         with contextlib.suppress(*BROKEN):
-            token = self.site.ask(caller).json().get("access_token")
+            token = self.site.exchange(identity).json().get("access_token")
             if token:
                 self.site.request("POST", "/v1/revoke", form={"token": token})
         return token
@@ -71,15 +71,16 @@ class ServiceScene(Scene):
         assert self.site.process
         if self.site.process.poll() is not None:
             assert self.site.wait() in (-signal.SIGKILL, OUT_OF_MEMORY), self.site.said()
+            self.check_no_crash(self.site.said())
             self.check_nothing_is_left()
             self.start()
-        return self.lend(caller) is not None
+        return self.lend(self.site.issuer.token(sub=caller)) is not None
 
     def play(self, trouble: Trouble) -> None:
         self.plays += 1
         caller, before = f"caller-{self.plays}", len(self.forge.tokens)
         with trouble:
-            given = self.lend(caller)
+            given = self.lend(self.site.issuer.token(sub=caller))
         tokens = self.forge.tokens[before:]
         check_recorded([token for token in tokens if token.value == given], self.new_records())
         wait_until(lambda: self._lends_again(f"next-{self.plays}"), "the next loan")

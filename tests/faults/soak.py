@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +36,9 @@ def _resident_kib(leader: int) -> int:
 @contextlib.contextmanager
 def _minter(scene: Scene) -> Iterator[Callable[[], object]]:
     if isinstance(scene, ServiceScene):
-        yield lambda: scene.lend("soaker")
+        # One token for all, since the service caches those that it has verified.
+        identity = scene.site.issuer.token(sub="soaker", exp=int(time.time()) + 3000)
+        yield lambda: scene.lend(identity)
         return
     assert isinstance(scene, RunScene)
     scene.world.use_forge(scene.forge, deliver=scene.deliver, ttl="1s")
