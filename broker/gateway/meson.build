@@ -1,9 +1,17 @@
 # http-parser has no pkg-config file on Debian.
 http_parser = cc.find_library('http_parser', has_headers: ['http_parser.h'])
-gateway_libraries = [policy, libevent, dependency('libevent_openssl'), openssl, dependency('zlib'), seccomp, http_parser]
+gateway_libraries = [policy, libevent, dependency('libevent_openssl'), openssl, dependency('zlib'), http_parser]
+
+confine_program = custom_target(
+  'confine_program.h',
+  output: 'confine_program.h',
+  command: executable('confine_source', 'confine_source.c', dependencies: seccomp, include_directories: top),
+  capture: true,
+)
 
 gateway_lib = static_library(
   'gateway',
+  confine_program,
   forge_sources,
   files('../../providers/allocators.c', '../../providers/roots.c'),
   files(

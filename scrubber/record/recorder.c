@@ -128,7 +128,8 @@ void recorder_listen(struct recorder *recorder, const struct plan *plan, int lis
 
 void recorder_stop(const struct recorder *recorder)
 {
-    (void)TEMP_FAILURE_RETRY(send(recorder->socket, "", 1, MSG_NOSIGNAL));
+    if (TEMP_FAILURE_RETRY(send(recorder->socket, "", 1, MSG_NOSIGNAL)) < 0)
+        (void)shutdown(recorder->socket, SHUT_WR);
 }
 
 int recorder_await(struct recorder *recorder, const struct plan *plan, size_t *dropped)

@@ -1,11 +1,9 @@
 /* Runs at build time, and prints the sandbox's seccomp filters as C: compiling them at each launch is slow.
  */
+#include "common/filter_print.h"
 #include "common/util.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <seccomp.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -106,21 +104,10 @@ static int add_abis(scmp_filter_ctx filter)
 static int print_filter(const char *name, int (*add)(scmp_filter_ctx))
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    FILE *program = tmpfile();
     /* As a tree, it is quicker to load: the kernel runs it once for each call that exists. */
-    if (!filter || !program || seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE) < 0 ||
-        add_abis(filter) < 0 || add(filter) < 0 || seccomp_export_bpf(filter, fileno(program)) < 0 ||
-        fseek(program, 0, SEEK_SET) < 0) {
-        (void)fputs("cannot compile the seccomp filter\n", stderr);
-        return -1;
-    }
-    seccomp_release(filter);
-
-    printf("static const struct sock_filter %s[] = {\n", name);
-    for (struct sock_filter step; fread(&step, sizeof(step), 1, program) == 1;)
-        printf("    {%u, %u, %u, %uU},\n", step.code, step.jt, step.jf, step.k);
-    puts("};");
-    return fclose(program) == 0 && fflush(stdout) == 0 ? 0 : -1;
+    bool complete = filter && seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, AS_BINARY_TREE) >= 0 &&
+                    add_abis(filter) >= 0 && add(filter) >= 0;
+    return filter_print(name, filter, complete);
 }
 
 /* No ABI uses one of these numbers for execve. */

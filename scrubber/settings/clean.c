@@ -17,7 +17,7 @@ bool name_suggests_secret(const char *name)
     static const char *const suspect[] = {
         "*token*", "*secret*",  "*passw*",      "*passphrase*", "*pass",    "*pwd",  "*auth*",
         "*key",    "*key[-_]*", "*credential*", "*cookie*",     "*bearer*", "*_pat", NULL};
-    AUTO_FREE char *lower = xstrdup(name);
+    AUTO_WIPED char *lower = xstrdup(name);
     text_lower(lower);
     return text_matches_any(lower, suspect) && !text_matches_any(lower, harmless);
 }
@@ -47,7 +47,7 @@ static bool is_login_option(const char *text, const char *previous, const char *
 const char *text_passed_secret(const char *text)
 {
     static const char separators[] = WORD_SEPARATORS;
-    AUTO_FREE char *copy = xstrdup(text);
+    AUTO_WIPED char *copy = xstrdup(text);
     const char *previous = "";
     bool value_follows = false;
     char *rest = NULL;

@@ -225,7 +225,8 @@ def test_no_file_holds_a_token_in_the_clear(site, journal):
     assert sha256(token.value) in journal.read_text()
     for file in site.world.root.rglob("*"):
         assert not file.is_file() or token.value[-40:].encode() not in file.read_bytes()
-    [row] = [row for line in journal.open() for _, _, row in json.loads(line)["changes"] if "sealed" in row]
+    changes = [change for line in journal.open() for change in json.loads(line)["changes"]]
+    [row] = [row for table, _, row in changes if table == "leases"]
     assert token.value[-40:].encode() not in base64.b64decode(row["sealed"].split(".")[2])
     assert journal.stat().st_mode & 0o077 == journal.with_name("seal.key").stat().st_mode & 0o077 == 0
 
