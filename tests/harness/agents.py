@@ -17,7 +17,7 @@ VARIABLES = {
     "codex": {"CODEX_API_KEY": KEY},
     "gemini": {"GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
 }
-SETTINGS = {
+SETTINGS: dict[str, dict[str, str]] = {
     "claude": {},
     "codex": {
         ".codex/config.toml": 'model = "stand-in"\ncheck_for_update_on_startup = false\n'
