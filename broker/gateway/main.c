@@ -15,7 +15,6 @@
 
 #include <malloc.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define CLIENTS_MAX 2048
@@ -33,18 +32,14 @@ static const struct patience patience = {
 static json_t *read_settings(void)
 {
     AUTO_CLOSE int fd = GATEWAY_FD_SETTINGS;
-    AUTO_BUF struct buf text = BUF(CHANNEL_SETTINGS_MAX);
-    return read_all(fd, &text) < 0 ? NULL : json_parse_object(buf_text(&text), text.len);
+    return json_read_fd(fd, CHANNEL_SETTINGS_MAX);
 }
 
 /* Raises the limit on descriptors, and gives the number of clients that it has room for, at two each. */
 static size_t make_room(void)
 {
-    struct rlimit limit = {0};
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
-        limit.rlim_cur = limit.rlim_max;
-    rlim_t room = limit.rlim_cur > OTHER_FDS ? (limit.rlim_cur - OTHER_FDS) / 2 : 1;
+    size_t limit = raise_file_limit();
+    size_t room = limit > OTHER_FDS ? (limit - OTHER_FDS) / 2 : 1;
     return room < CLIENTS_MAX ? room : CLIENTS_MAX;
 }
 

@@ -17,10 +17,10 @@
 #define FOLDER "written"
 #define LINKS_MAX 40
 
-static bool is_marked(const char *path, size_t len)
+static bool is_marked(const char *name)
 {
     AUTO_FREE char *state = state_folder();
-    AUTO_FREE char *mark = xasprintf("%s/" FOLDER "/%s", state, digest_of(path, len).hex);
+    AUTO_FREE char *mark = xasprintf("%s/" FOLDER "/%s", state, digest_of_text(name).hex);
     return access(mark, F_OK) == 0;
 }
 
@@ -38,7 +38,7 @@ static char *identity_of(const char *path)
 
 static int mark(const char *name, struct error *error)
 {
-    if (!name || is_marked(name, strlen(name)))
+    if (!name || is_marked(name))
         return 0;
     AUTO_CLOSE int marks = state_open(FOLDER, error);
     if (marks < 0)
@@ -54,17 +54,20 @@ int written_add(const char *folder, struct error *error)
     return mark(folder, error) < 0 ? -1 : mark(identity, error);
 }
 
+static bool was_written(const char *place)
+{
+    AUTO_FREE char *identity = identity_of(place);
+    return is_marked(place) || (identity && is_marked(identity));
+}
+
 bool written_holds(const char *path)
 {
     size_t len = strlen(path);
     for (size_t end = len; end >= 2; end--) {
         if (end < len && path[end] != '/')
             continue;
-        if (is_marked(path, end))
-            return true;
         AUTO_FREE char *folder = xstrndup(path, end);
-        AUTO_FREE char *identity = identity_of(folder);
-        if (identity && is_marked(identity, strlen(identity)))
+        if (was_written(folder))
             return true;
     }
     return false;
@@ -106,8 +109,7 @@ bool reached_through_written(const char *path, json_t *also)
 {
     json_auto_t *trail = path_trail(path);
     JSON_EACH (step, trail)
-        if (json_list_has(also, json_string_value(step)) ||
-            is_marked(json_string_value(step), json_string_length(step)))
+        if (json_list_has(also, json_string_value(step)) || was_written(json_string_value(step)))
             return true;
     return false;
 }

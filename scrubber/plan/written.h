@@ -1,11 +1,14 @@
-/* The places that some sandbox has been able to write. What is found in them may have been planted. */
+/*
+ * The places that some sandbox has been able to write, even if they have been renamed since. What is found in
+ * them may have been planted.
+ */
 #pragma once
 
 #include "common/error.h"
 #include "common/json.h"
 
 int written_add(const char *folder, struct error *error);
-/* Whether `path`, taken as it is written, lies in such a place, even one that has been renamed since. */
+/* Whether `path`, taken as it is written, lies in such a place. */
 bool written_holds(const char *path);
 
 /*

@@ -82,3 +82,7 @@ def test_publishing_runs_no_command_that_a_sandbox_could_have_written(world, len
               check=True)
     done = world.stint("oidc", "identity", "site")
     assert done.returncode == 1 and "where a sandbox has been able to write" in done.stderr
+
+    renamed = script.parent.rename(world.home / "renamed")
+    lending.oidc({"key": f"command:{renamed / script.name}"})
+    assert "where a sandbox has been able to write" in world.stint("oidc", "identity", "site").stderr
