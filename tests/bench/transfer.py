@@ -7,7 +7,7 @@ import shutil
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench.measure import verdict
@@ -16,7 +16,7 @@ from harness.processes import descendants_named
 from standins.forge import Forge, Repo, git_http
 
 SIZE_MIB = int(os.environ.get("STINT_BENCH_MIB", "1024"))
-ROUNDS = int(os.environ.get("STINT_BENCH_ROUNDS", "3"))
+ROUNDS = int(os.environ.get("STINT_BENCH_ROUNDS", "7"))
 FILE_MIB = 4
 GATEWAY_BAR_MB = 32
 READY = "clone, pack ready"
@@ -26,6 +26,7 @@ def fill(world: World, source: Path) -> None:
     """One commit of random files. No time goes into a search for deltas, which would hide the gateway's."""
     world.git("init", "-q", "--bare", source)
     world.git("-C", source, "config", "pack.window", "0")
+    world.git("-C", source, "config", "fastimport.unpackLimit", "0")
     importer = world.spawn("git", "-C", source, "fast-import", "--quiet", "--depth=0", text=False,
                            errors=None,
                            stdout=subprocess.DEVNULL, stderr=None)
@@ -91,24 +92,30 @@ def run(world: World, forge: Forge) -> None:
         costs.append(processor_seconds(gateway))
         session.end()
 
+    def timed(name: str, way: Callable[[str], None]) -> float:
+        if name == "push":
+            forget(repo)
+        shutil.rmtree(scratch / "c", ignore_errors=True)
+        with ready_pack(world, repo) if name == READY else contextlib.nullcontext():
+            os.sync()
+            start = time.perf_counter()
+            way(scripts[name])
+            return time.perf_counter() - start
+
+    # The two of a pair run back to back, in alternating order, since a machine's speed drifts.
     times: dict[tuple[str, str], list[float]] = {}
     for number in range(ROUNDS):
-        for way in (direct, wrapped) if number % 2 else (wrapped, direct):
-            for name, script in scripts.items():
-                with ready_pack(world, repo) if name == READY else contextlib.nullcontext():
-                    os.sync()
-                    start = time.perf_counter()
-                    way(script)
-                    times.setdefault((name, way.__name__), []).append(time.perf_counter() - start)
-                shutil.rmtree(scratch / "c", ignore_errors=True)
-            forget(repo)
+        for name in scripts:
+            for way in (direct, wrapped) if number % 2 else (wrapped, direct):
+                times.setdefault((name, way.__name__), []).append(timed(name, way))
 
     for (name, how), values in sorted(times.items()):
         print(f"  {f'{SIZE_MIB} MiB {name}, {how}':<38} {statistics.median(values):7.2f} s   "
               f"({min(values):.2f} to {max(values):.2f}; {ROUNDS} rounds)")
     for name in scripts:
-        ratio = statistics.median(times[name, "wrapped"]) / statistics.median(times[name, "direct"])
-        verdict(f"{name}, wrapped / direct", ratio, bar=1.15)
+        ratios = [inside / outside for inside, outside in zip(times[name, "wrapped"], times[name, "direct"])]
+        print(f"  {name}, each pair:", *(f"{ratio:.2f}" for ratio in ratios))
+        verdict(f"{name}, wrapped / direct", statistics.median(ratios), bar=1.15, goal=1.03)
     print(f"  the gateway's processor time for one transfer: {min(costs):.2f} to {max(costs):.2f} s")
     print(f"  the gateway's peak memory: {max(peaks):.1f} MB; the bar is {GATEWAY_BAR_MB} MB: "
           f"{'met' if max(peaks) <= GATEWAY_BAR_MB else 'NOT MET'}")
