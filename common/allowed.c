@@ -28,6 +28,24 @@ json_t *allowed_read(struct error *error)
     return NULL;
 }
 
+static int check_change(json_t *before, const char *pattern, bool present, struct error *error)
+{
+    if (!before)
+        return -1;
+    if (!present && !json_list_has(before, pattern))
+        return fail(error, "`stint allow` has not added %s; see `stint allow --list`", pattern);
+    if (present && json_array_size(before) >= HOSTS_MAX)
+        return fail(error, "`stint allow` holds %d hosts already; move some to network.allow in the policy",
+                    HOSTS_MAX);
+    return 0;
+}
+
+int allowed_check_change(const char *pattern, bool present, struct error *error)
+{
+    json_auto_t *before = allowed_read(error);
+    return check_change(before, pattern, present, error);
+}
+
 int allowed_change(const char *pattern, bool present, struct error *error)
 {
     AUTO_CLOSE int state = state_open("", error);
@@ -37,13 +55,8 @@ int allowed_change(const char *pattern, bool present, struct error *error)
     if (lock < 0)
         return fail_errno(error, "cannot lock the state folder");
     json_auto_t *before = allowed_read(error);
-    if (!before)
+    if (check_change(before, pattern, present, error) < 0)
         return -1;
-    if (!present && !json_list_has(before, pattern))
-        return fail(error, "`stint allow` has not added %s; see `stint allow --list`", pattern);
-    if (present && json_array_size(before) >= HOSTS_MAX)
-        return fail(error, "`stint allow` holds %d hosts already; move some to network.allow in the policy",
-                    HOSTS_MAX);
 
     json_auto_t *stored = json_pack("{si s[]}", "v", FILE_VERSION, "hosts");
     JSON_EACH (host, before)

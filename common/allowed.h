@@ -8,4 +8,6 @@
 
 /* A list of patterns. */
 json_t *allowed_read(struct error *error);
+/* Fails where allowed_change would refuse, so that no record is written of a change that is not made. */
+int allowed_check_change(const char *pattern, bool present, struct error *error);
 int allowed_change(const char *pattern, bool present, struct error *error);

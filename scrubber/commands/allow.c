@@ -52,7 +52,8 @@ static int change(const json_t *policy, const char *text, bool present, struct e
     if (present && ceiling)
         return fail(error, "%s is above ceiling.hosts in %s; ask %s", pattern.text, ceiling,
                     json_text_or(policy, "owner", "whoever keeps that file"));
-    if (command_record(policy, "allow",
+    if (allowed_check_change(pattern.text, present, error) < 0 ||
+        command_record(policy, "allow",
                        json_pack("{ss ss}", "target", pattern.text, "decision", present ? "add" : "remove"),
                        error) < 0 ||
         allowed_change(pattern.text, present, error) < 0)

@@ -19,6 +19,7 @@ def test_a_refused_host_is_named_with_the_command_that_allows_it(world, web):
     assert world.sh(FETCH).stdout == "web" and world.stint("allow", "--list").stdout == "docs.test\n"
     world.stint("allow", "--remove", "docs.test", check=True)
     assert world.sh(FETCH).returncode != 0
+    assert "has not added" in world.stint("allow", "--remove", "docs.test").stderr
     assert [record["decision"] for record in world.log("allow")] == ["add", "remove"]
 
 
