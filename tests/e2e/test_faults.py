@@ -21,7 +21,7 @@ SAMPLES = {
         (Kind.DISK, None, 2),
         (Kind.RESET, None, 1),
     ],
-    "gateway": [(Kind.ALLOCATION, "gateway", 1), (Kind.WRITE, "gateway", 2), (Kind.GARBLE, None, 1)],
+    "gateway": [(Kind.ALLOCATION, "gateway", 1), (Kind.WRITE, "gateway", None), (Kind.GARBLE, None, 1)],
     "standing": [(Kind.ALLOCATION, "helper", 1), (Kind.WRITE, "helper", 2)],
     "service": [(Kind.ALLOCATION, "broker", 2), (Kind.WRITE, "broker", 2), (Kind.PAUSE, "all", 3)],
 }

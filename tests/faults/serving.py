@@ -100,4 +100,8 @@ class ServiceScene(Scene):
         wait_until(self._is_settled, "every live token to be reported")
         self.fates.update("revoked" if each.token.revoked else "lost" for each in self.live)
         self.live.clear()
-        super().finish()
+        if self.site.database:
+            lines = self.site.database.sql("SELECT line FROM stint_log ORDER BY seq")
+            self.world.stint("log", "verify", "-", input="\n".join([*lines, ""]), check=True)
+        else:
+            super().finish()

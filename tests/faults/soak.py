@@ -34,13 +34,14 @@ def _resident_kib(leader: int) -> int:
 
 
 @contextlib.contextmanager
-def _minter(scene: Scene) -> Iterator[Callable[[], object]]:
-    if isinstance(scene, ServiceScene):
-        # One token for all, since the service caches those that it has verified.
-        identity = scene.site.issuer.token(sub="soaker", exp=int(time.time()) + 3000)
-        yield lambda: scene.lend(identity)
-        return
-    assert isinstance(scene, RunScene)
+def _service_minter(scene: ServiceScene) -> Iterator[Callable[[], object]]:
+    # One token for all, since the service caches those that it has verified.
+    identity = scene.site.issuer.token(sub="soaker", exp=int(time.time()) + 3000)
+    yield lambda: scene.lend(identity)
+
+
+@contextlib.contextmanager
+def _run_minter(scene: RunScene) -> Iterator[Callable[[], object]]:
     scene.world.use_forge(scene.forge, deliver=scene.deliver, ttl="1s")
     session = scene.world.session(env=scene.injector.env)
     scene.leader = session.process.pid
@@ -58,7 +59,8 @@ def soak(scene: Scene, mints: int, window: int) -> tuple[Held, Held]:
     """Measures over the second `window` mints, and over the last."""
     forge = scene.forge
     scene.take_tokens()
-    with _minter(scene) as mint:
+    assert isinstance(scene, (RunScene, ServiceScene))
+    with _run_minter(scene) if isinstance(scene, RunScene) else _service_minter(scene) as mint:
 
         def repeat(count: int) -> None:
             for _ in range(count):

@@ -30,7 +30,8 @@ def staged(name: str, folder: Path | None = None) -> Iterator[Scene]:
         scene: Scene
         if name in ("service", "database"):
             database = stack.enter_context(Postgres()).create() if name == "database" else None
-            site = stack.enter_context(Site(root, forge))
+            site = Site(root, forge)
+            stack.enter_context(site)
             if database:
                 site.use_database(database)
             scene = ServiceScene(site)
