@@ -49,7 +49,7 @@ static void on_sent(struct bufferevent *conn, void *context)
 
 static void on_end(struct bufferevent *conn, short what, void *client)
 {
-    if (!(what & BEV_EVENT_EOF) || conn_unsent(conn) == 0)
+    if (!(what & BEV_EVENT_EOF) || (what & BEV_EVENT_WRITING) || conn_unsent(conn) == 0)
         client_close(client);
 }
 

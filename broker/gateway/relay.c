@@ -358,18 +358,24 @@ static void on_client_end(UNUSED struct bufferevent *conn, short what, void *con
 {
     struct relay *relay = context;
     relay->client_ended = true;
-    if (!(what & BEV_EVENT_EOF))
+    /* Under TLS, a write that fails is reported as an end of file. */
+    if (!(what & BEV_EVENT_EOF) || (what & BEV_EVENT_WRITING))
         client_close(relay_release(relay));
     advance(relay);
 }
 
 /* A server that stops listening may have replied first, so only the end of its input counts. */
-static void on_server_end(UNUSED struct bufferevent *conn, short what, void *context)
+static void on_server_end(struct bufferevent *conn, short what, void *context)
 {
     struct relay *relay = context;
     if (!(what & BEV_EVENT_WRITING)) {
         relay->server_ended = true;
         relay->server_ended_cleanly = what & BEV_EVENT_EOF;
+    } else {
+        /* If the fault was ours, the server would wait for the rest. Under TLS, reading has stopped too. */
+        (void)shutdown(bufferevent_getfd(conn), SHUT_WR);
+        if (bufferevent_get_enabled(conn) & EV_READ)
+            bufferevent_enable(conn, EV_READ);
     }
     advance(relay);
 }
