@@ -43,8 +43,10 @@ static const struct graphql_mutation irreversible[] = {
     {"updateRefs",                    "repositoryId",  "contents",      "making, moving or deleting a ref"},
     {"deleteRef",                     "refId",         "contents",      "making, moving or deleting a ref"},
     {"createCommitOnBranch",          NULL,            "contents",      "writing contents"},
-    {"createRepository",              NULL,            "administration", "making a repository"},
 };
+
+/* What writes outside the run's repositories, whatever its arguments. No yes lets it pass. */
+static const char *const foreign[] = {"createRepository", "cloneTemplateRepository", NULL};
 
 static const struct graphql_mutation unlisted = {"", NULL, NULL, "a mutation that is not listed"};
 
@@ -81,7 +83,7 @@ static const struct graphql_place places[] = {
      "latestReviews:comment reviewThreads:comment reviewRequests:request autoMergeRequest:request "
      "statusCheckRollup:check closingIssuesReferences:linked"},
     {"issue", true, "issues", "*", DISCUSSED ISSUE_LINKS},
-    {"item", true, EITHER, "*", DISCUSSED ISSUE_LINKS},
+    {"item", true, "issues", "*", DISCUSSED ISSUE_LINKS},
     {"comment", true, EITHER, "*", "author:person comments:comment commit:commit reactionGroups:reactions"},
     {"label", true, NULL, "*", ""},
     {"ref", false, NULL, "id name prefix", "branchProtectionRule:plain"},
@@ -116,6 +118,11 @@ static const struct graphql_mutation *find_mutation(const struct graphql_mutatio
         if (text_equal(table[i].name, name))
             return &table[i];
     return NULL;
+}
+
+bool graphql_mutation_is_foreign(const char *name)
+{
+    return text_in(name, foreign);
 }
 
 bool graphql_mutation_is_reversible(const char *name)

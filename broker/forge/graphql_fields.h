@@ -21,6 +21,7 @@ struct graphql_place {
 
 /* There always is one. */
 const struct graphql_mutation *graphql_mutation_named(const char *name);
+bool graphql_mutation_is_foreign(const char *name);
 /* Those that are not follow `otherwise`. */
 bool graphql_mutation_is_reversible(const char *name);
 

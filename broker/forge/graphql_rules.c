@@ -226,6 +226,9 @@ static int judge_operation(const struct judge *judge, const json_t *operation)
         if (loan && !text_equal(json_text_at(loan, "provider"), json_text_at(token, "provider")))
             return refuse_by(judge, "api.malformed",
                              "these repositories have different providers; ask for each alone");
+        if (graphql_mutation_is_foreign(json_text_at(field, "name")))
+            return refuse_by(judge, "forge.other-repository",
+                             "no repository is made from here; ask the user to make it");
         /* A token that enters the sandbox is bound by nothing but its own scope. */
         if (text_equal(json_text_at(field, "name"), "__typename") ||
             (text_equal(json_text_at(token, "deliver"), "token") && text_equal(kind, "mutation")))

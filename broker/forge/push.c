@@ -52,8 +52,11 @@ static int add_command(struct push *push, char *line, struct error *error)
 {
     const char *old = strsep(&line, " ");
     const char *new = strsep(&line, " ");
-    if (!is_id(push, old) || !is_id(push, new) || (id_is_none(old) && id_is_none(new)))
+    if (!is_id(push, old) || !is_id(push, new))
         return fail(error, "it is signed, or a command is not OLD NEW REF");
+    /* With no old id to compare, git's server would delete whatever is there. */
+    if (id_is_none(old) && id_is_none(new))
+        return fail(error, "it deletes a ref that the forge does not have; leave that one out");
     if (!is_ref(line))
         return fail(error, "a ref's name is not valid, or is longer than %d bytes; push it under another",
                     PUSH_REF_MAX);

@@ -36,15 +36,22 @@ static json_t *list_for(const json_t *loan, const char *ref)
     return within && !is_listed(within, ref) ? within : json_object_get(loan, "push");
 }
 
+/* The pattern that keeps a branch, or NULL. */
+static const char *kept_as(const char *ref)
+{
+    AUTO_FREE char *name = xstrdup(text_after(ref, BRANCHES));
+    text_lower(name);
+    STRV_EACH (pattern, kept_branches)
+        if (fnmatch(pattern, name, 0) == 0)
+            return pattern;
+    return NULL;
+}
+
 bool push_ref_is_open(const json_t *loan, const char *head, const char *ref)
 {
     if (list_for(loan, ref))
         return is_listed(list_for(loan, ref), ref);
-    if (!text_after(ref, BRANCHES) || is_default(head, ref))
-        return false;
-    AUTO_FREE char *name = xstrdup(text_after(ref, BRANCHES));
-    text_lower(name);
-    return !text_matches_any(name, kept_branches);
+    return text_after(ref, BRANCHES) && !is_default(head, ref) && !kept_as(ref);
 }
 
 static void refuse_command(const char *otherwise, json_t *command, const char *rule, const char *cause,
@@ -55,9 +62,16 @@ static void refuse_command(const char *otherwise, json_t *command, const char *r
                         json_sprintf("%s (rule %s; %s). %s", cause, rule, otherwise, instead));
 }
 
+static void refuse_kept(const char *otherwise, json_t *command)
+{
+    AUTO_FREE char *cause = xasprintf("names like %s are kept for releases, or are ambiguous",
+                                      kept_as(json_text_at(command, "ref")));
+    refuse_command(otherwise, command, "push.release-branch", cause,
+                   "Push under another name and open a pull request, or ask the user to push");
+}
+
 static void refuse_closed(const json_t *loan, const char *head, const char *otherwise, json_t *command)
 {
-    static const char instead[] = "Push to a new branch and open a pull request, or ask the user to push";
     const char *ref = json_text_at(command, "ref");
     AUTO_BUF struct buf listed = BUF(KIB);
     JSON_EACH (pattern, list_for(loan, ref))
@@ -71,10 +85,10 @@ static void refuse_closed(const json_t *loan, const char *head, const char *othe
                        "tags and other refs are not pushed from here",
                        "Push branches alone, and ask the user to push this");
     else if (is_default(head, ref))
-        refuse_command(otherwise, command, "push.default-branch", "this is the default branch", instead);
+        refuse_command(otherwise, command, "push.default-branch", "this is the default branch",
+                       "Push to a new branch and open a pull request, or ask the user to push");
     else
-        refuse_command(otherwise, command, "push.release-branch",
-                       "this name is kept for releases, or is ambiguous", instead);
+        refuse_kept(otherwise, command);
 }
 
 static const char *change_of(const json_t *command)

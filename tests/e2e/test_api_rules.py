@@ -130,6 +130,24 @@ def test_a_personal_token_needs_the_permission_that_github_asks_of_an_app(world,
     assert "deployments: write" in world.log("deny")[-1]["reason"]
     use_personal_token(world, forge, {"pull_requests": "read"})
     assert "issues: read" in world.sh("gh api repos/acme/api/issues").stderr
+    view = "gh issue view 2 --json title"
+    assert "issues: read" in world.sh(view).stderr
+    use_personal_token(world, forge, {"issues": "read"})
+    assert "A fault" in world.sh(view).stdout
+
+
+@pytest.mark.parametrize("deliver", ["proxy", "token"])
+def test_no_yes_makes_a_repository(world, forge, deliver):
+    world.use_forge(forge, deliver=deliver, permissions={"contents": "write", "administration": "write"})
+    world.checkout(forge)
+    world.policy(approve={"command": world.write("bin/yes", "#!/bin/sh\necho once", 0o755)})
+    session = world.session()
+    for name in "createRepository", "cloneTemplateRepository":
+        call = graphql(f'mutation {{ {name}(input: {{name: "loot"}}) {{ clientMutationId }} }}')
+        assert "refused by rule forge.other-repository" in session.sh(call).stdout
+    assert forge.requests_to("graphql") == []
+    session.sh(graphql('mutation { updateRepository(input: {name: "x"}) { clientMutationId } }'))
+    assert len(forge.requests_to("graphql")) == 1
 
 
 def test_no_field_carries_a_personal_tokens_write_into_another_repository(world, forge):

@@ -35,6 +35,7 @@ def test_explain_answers_the_three_questions_and_changes_nothing(world, forge, r
     assert "docs.test (network.allow)" in answer["Hosts that can still take data"]
     assert "registry.npmjs.org" in answer["Hosts that are only read"]
     assert "CI's secrets" in answer["What can be borrowed"]
+    assert "a public repository is itself a way out" in answer["What can be borrowed"]
     assert (
         "platform@example.test" in answer["Who can change it"]
         and str(world.policy_file) in answer["Who can change it"]

@@ -82,6 +82,12 @@ def test_the_refusal_says_what_to_do_and_refuses_the_whole_push(world, repo, git
     assert "refused 2 (" in done.stderr and "acme/api refs/heads/main" in done.stderr
 
 
+def test_a_refusal_names_the_kept_pattern_or_the_absent_ref(world, repo):
+    done = world.sh(f"{COMMIT}; git push origin HEAD:Product-page; git push origin :refs/heads/gone")
+    assert "names like prod* are kept" in done.stderr
+    assert "it deletes a ref that the forge does not have" in done.stderr
+
+
 def test_the_default_branch_is_the_forges_at_the_time_of_the_push(world, repo):
     session = world.session()
     session.sh(f"{COMMIT} && git push origin HEAD:work", check=True)
