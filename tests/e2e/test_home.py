@@ -220,7 +220,7 @@ def test_what_a_run_leaves_in_the_home_steers_neither_stint_nor_the_next_run(wor
     done = world.sh(
         "tool; cat ~/.npmrc; git config credential.helper", flags=["--profile", "claude"], check=True
     )
-    assert done.stdout == "ran\nregistry=https://npm.example.test/\nstint\n"
+    assert done.stdout == "ran\nregistry=https://npm.example.test/\n/run/stint/bin/git-credential-stint\n"
     for _ in range(2):
         world.run("true", flags=["--fresh"], check=True)
     assert list(victim.parent.iterdir()) == [victim] and victim.read_text() == "untouched"
