@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#define CODING "Transfer-Encoding"
 #define SKIP_BODY 1 /* As the result of on_headers_complete. */
 
 static int fault(struct http_reader *reader, const char *text)
@@ -45,6 +46,9 @@ static int end_field(struct http_reader *reader)
     if (reader->too_large || strlen(buf_text(value)) != value->len ||
         http_head_add(&reader->head, buf_text(&reader->name), buf_text(value)) < 0)
         return fault(reader, "a header has a character that is not allowed");
+    /* http-parser takes such a name for the real one, and so might a server. */
+    if (reader->name.len > strlen(CODING) && strncasecmp(reader->name.data, CODING, strlen(CODING)) == 0)
+        return fault(reader, "a header's name could be taken for " CODING);
     buf_clear(&reader->name);
     buf_clear(value);
     reader->in_value = false;
@@ -86,9 +90,9 @@ static bool is_bodiless_reply(const struct http_reader *reader)
 static int find_framing(struct http_reader *reader)
 {
     struct http_head *head = &reader->head;
-    const char *coding = http_head_get(head, "Transfer-Encoding");
+    const char *coding = http_head_get(head, CODING);
     const char *length = http_head_get(head, "Content-Length");
-    if (http_head_count(head, "Transfer-Encoding") + http_head_count(head, "Content-Length") > 1)
+    if (http_head_count(head, CODING) + http_head_count(head, "Content-Length") > 1)
         return fault(reader, "it gives the length of its body more than once");
     if ((coding != NULL) != ((reader->parser.flags & F_CHUNKED) != 0) ||
         (coding && (strcasecmp(coding, "chunked") != 0 || head->version_1_0)))
