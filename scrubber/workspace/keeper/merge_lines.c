@@ -27,8 +27,8 @@ static int64_t count_line(json_t *counts, const char *line, int64_t more)
 static json_t *count_lines(const json_t *content)
 {
     json_t *counts = json_object();
-    LINES_EACH(line, end, content)
-    count_line(counts, line, 1);
+    LINES_EACH (line, end, content)
+        count_line(counts, line, 1);
     return counts;
 }
 
@@ -54,17 +54,16 @@ enum outcome merge_lines(struct change *change)
     json_auto_t *base = count_lines(change->base);
     json_auto_t *changed = count_lines(change->changed);
     json_auto_t *target = count_lines(change->target);
-    LINES_EACH(line, end, change->target)
-    if (count_line(changed, line, 0) > 0 || count_line(base, line, 0) == 0)
-        buf_add(&change->result, line, (size_t)(end + 1 - line));
+    LINES_EACH (line, end, change->target)
+        if (count_line(changed, line, 0) > 0 || count_line(base, line, 0) == 0)
+            buf_add(&change->result, line, (size_t)(end + 1 - line));
     /* git appends to a reflog without locking it, so that is done here too wherever it will do. */
     bool appends = change->target && change->result.len == json_string_length(change->target) &&
                    text_after(change->path, "logs/");
     if (appends)
         buf_truncate(&change->result, 0);
     json_auto_t *passed = json_object();
-    LINES_EACH(line, end, change->changed)
-    {
+    LINES_EACH (line, end, change->changed) {
         int64_t count = count_line(passed, line, 1);
         if (count > count_line(base, line, 0) && count > count_line(target, line, 0))
             add_line(change, line, end);
@@ -83,12 +82,12 @@ static enum outcome merge_stashes(struct change *change)
     json_auto_t *base = count_lines(change->base);
     json_auto_t *changed = count_lines(change->changed);
     json_auto_t *target = count_lines(change->target);
-    LINES_EACH(line, end, change->changed)
-    if (count_line(target, line, 0) > 0 || count_line(base, line, 0) == 0)
-        add_line(change, line, end);
-    LINES_EACH(line, end, change->target)
-    if (count_line(changed, line, 0) == 0 && count_line(base, line, 0) == 0)
-        buf_add(&change->result, line, (size_t)(end + 1 - line));
+    LINES_EACH (line, end, change->changed)
+        if (count_line(target, line, 0) > 0 || count_line(base, line, 0) == 0)
+            add_line(change, line, end);
+    LINES_EACH (line, end, change->target)
+        if (count_line(changed, line, 0) == 0 && count_line(base, line, 0) == 0)
+            buf_add(&change->result, line, (size_t)(end + 1 - line));
     return text_equal(buf_text(&change->result), bytes_of(change->target)) ? OUTCOME_NOTHING
                                                                            : OUTCOME_REPLACE;
 }
@@ -108,8 +107,7 @@ enum outcome merge_log(struct change *change)
 static json_t *parse_packed(const json_t *content)
 {
     json_auto_t *refs = json_object();
-    LINES_EACH(line, end, content)
-    {
+    LINES_EACH (line, end, content) {
         size_t len = object_name_length(line);
         if (line == bytes_of(content) && line[0] == '#')
             continue;
