@@ -75,7 +75,7 @@ void request_reply(struct request *request, enum http_status status, const char 
     metrics_note_reply(request->service->metrics, request->route ? request->route->path : "none", status,
                        clock_elapsed_ms() - request->arrived_ms);
     struct connection *connection = request->connection;
-    bool serves_caller = request->caller && status == HTTP_STATUS_OK;
+    bool serves_caller = (request->caller || request->returns_loan) && status == HTTP_STATUS_OK;
     request_free(request);
     connection_send(connection, &reply, serves_caller);
 }

@@ -22,6 +22,7 @@ struct request {
     json_t *body;          /* The body, if it is application/json. It is an object. */
     struct caller *caller; /* Once identified. */
     int64_t retry_after_s; /* Set this before answering, for a Retry-After header. */
+    bool returns_loan;     /* It holds a lent token, which makes its sender a caller of sorts. */
 
     /* The rest is the server's. */
     const struct service_route *route;

@@ -77,7 +77,8 @@ static void revoke_token(struct request *request)
         request_refuse(request, REBUFF_MALFORMED, "send a form with one token");
         return;
     }
-    if (!store_has_lent(store, token)) {
+    request->returns_loan = store_has_lent(store, token);
+    if (!request->returns_loan) {
         if (tally_is_spent(request)) {
             request_refuse(request, REBUFF_LIMITED,
                            "the address has sent too many unknown tokens (service.limits.requests)");

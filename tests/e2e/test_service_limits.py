@@ -166,6 +166,12 @@ def test_unknown_tokens_to_revoke_have_a_limit_that_keeps_no_token_alive(site):
     assert [record["outcome"] for record in site.log("revoke")] == ["revoked"]
 
 
+def test_giving_tokens_back_shuts_no_address_out(site):
+    site.limits(handshakes=3)
+    site.start()
+    assert [site.give_back(site.borrow()).status for _ in range(6)] == [200] * 6
+
+
 def test_a_blocked_operator_cannot_fill_the_log(site):
     site.limits(requests=3)
     site.start()

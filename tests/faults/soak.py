@@ -66,7 +66,7 @@ def soak(scene: Scene, mints: int, window: int) -> tuple[Held, Held]:
             for _ in range(count):
                 known = forge.tokens[:]
                 mint()
-                assert len(forge.tokens) == len(known) + 1
+                assert len(forge.tokens) == len(known) + 1, "a request minted no token, or several"
                 forge.wait_for(lambda: all(token.revoked for token in known))
                 forge.tokens[:] = forge.tokens[-1:]
                 forge.requests.clear()

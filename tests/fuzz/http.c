@@ -52,6 +52,14 @@ static struct buf relayed(const struct buf *message, bool request, size_t step)
     return out;
 }
 
+static size_t count_fields(const struct buf *message)
+{
+    size_t count = 0;
+    for (const char *at = buf_text(message); (at = strstr(at, "\r\n")) && at[2] != '\r'; at += 2)
+        count++;
+    return count;
+}
+
 /* How a message is cut into packets does not change its meaning, and what is sent on means the same again. */
 static bool relay(const struct piece *in, bool request)
 {
@@ -61,7 +69,8 @@ static bool relay(const struct piece *in, bool request)
     REQUIRE(whole.len == 0 || trickled.len == 0 || same_bytes(&whole, &trickled));
     REQUIRE((whole.len == 0) == (trickled.len == 0));
     AUTO_BUF struct buf again = relayed(&whole, request, MIB);
-    REQUIRE(same_bytes(&whole, &again));
+    /* The gateway's own Connection field can take a head over the limit. */
+    REQUIRE(same_bytes(&whole, &again) || (again.len == 0 && count_fields(&whole) > HTTP_FIELDS_MAX));
     return whole.len > 0;
 }
 
