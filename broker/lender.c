@@ -179,7 +179,7 @@ static int note_mint(struct slot *slot)
         return 0;
     const struct audit *audit = &slot->lender->ledger->audit;
     AUTO_FREE char *name = xasprintf("%s %zu", audit->run, slot->lender->mints++);
-    slot->note_name = digest_of(name, strlen(name));
+    slot->note_name = digest_of_text(name);
     slot->note = outstanding_add(&(struct outstanding){.audit = audit,
                                                        .provider = slot->provider->name,
                                                        .repo = json_text_or(slot->loan, "repo", ""),
@@ -316,7 +316,7 @@ void lender_rejected(struct lender *lender, size_t index, const char *secret)
     const struct slot *slot = slot_at(lender, index);
     struct lease *lease = slot ? slot->current : NULL;
     if (!lease || clock_elapsed_ms() < lease->born_ms + YOUNG_MS ||
-        !text_equal(digest_of(secret, strlen(secret)).hex, lease->digest.hex))
+        !text_equal(digest_of_text(secret).hex, lease->digest.hex))
         return;
     end_now(lease, "rejected");
     tend(lender);

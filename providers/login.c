@@ -43,8 +43,8 @@ static int lock_login(const char *service, struct error *error)
     AUTO_CLOSE int folder = state_open("sign-in", error);
     if (folder < 0)
         return -1;
-    AUTO_CLOSE int fd = openat(folder, digest_of(service, strlen(service)).hex,
-                               O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd =
+        openat(folder, digest_of_text(service).hex, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     int64_t deadline = clock_elapsed_ms() + LOCK_PATIENCE_MS;
     while (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0) {
         if (errno != EWOULDBLOCK)
