@@ -1,6 +1,7 @@
 # What the gateway knows of git's protocol and of forges' APIs. Nothing here does I/O.
 forge_sources = files(
   'advert.c',
+  'gitlab_rules.c',
   'graphql_fields.c',
   'graphql_lex.c',
   'graphql_nodes.c',

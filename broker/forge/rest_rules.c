@@ -65,6 +65,7 @@ static const struct rest_rule irreversible[] = {
     {WRITE, "/pulls/#/{merge,merge-async,update-branch}",                "contents",      "merging"},
     {WRITE, "/{merges,merge-upstream}",                                  "contents",      "merging"},
     {WRITE, "/git/refs/**",                                              "contents",      "making, moving or deleting a ref"},
+    {WRITE, "/branches/+/rename",                                        "contents",      "making, moving or deleting a ref"},
     {WRITE, "/{contents,git}/**",                                        "contents",      "writing contents"},
     {WRITE, "/releases/**",                                              "contents",      "changing releases"},
     {WRITE, "/statuses/+",                                               "statuses",      "setting a status"},
@@ -72,10 +73,26 @@ static const struct rest_rule irreversible[] = {
     {WRITE, "/actions/runs/#/deployment_protection_rule",                "deployments",   "approving a deployment"},
     {WRITE, "/actions/{artifacts,jobs,runs,workflows}/**",               "actions",       "starting or changing workflows"},
     {WRITE, "/dispatches",                                               "contents",      "starting or changing workflows"},
-    {WRITE, "/deployments/**",                                           "deployments",   "starting or changing workflows"},
+    {WRITE, "/deployments",                                              "deployments",   "deploying, which can merge"},
+    {WRITE, "/deployments/**",                                           "deployments",   "changing a deployment"},
+    {"DELETE", "",                                                       "administration", "deleting the repository"},
     {WRITE, "",                                                          "administration", "changing settings"},
-    {WRITE, "/{branches,collaborators,keys,rulesets,transfer}/**",       "administration", "changing settings"},
+    {WRITE, "/{branches,collaborators,keys,rulesets}/**",                "administration", "changing settings"},
     {WRITE, "/{actions,hooks}/**",                                       NULL,            "changing settings"},
+};
+
+/* Those of them that can do what a second permission covers. GitHub holds no personal token to that. */
+static const struct rest_rule twofold[] = {
+    {WRITE, "/pulls/#/update-branch",                                    "pull_requests", "editing a pull request"},
+    {WRITE, "/branches/+/rename",                                        "administration", "renaming the default branch"},
+    {WRITE, "/deployments",                                              "contents",      "merging into the deployed ref"},
+};
+
+/* What writes outside the run's repositories. No yes lets it pass. */
+static const struct rest_rule foreign[] = {
+    {WRITE, "/{forks,generate}",                                         NULL,            "making a repository"},
+    {WRITE, "/security-advisories/*/forks",                              NULL,            "making a repository"},
+    {WRITE, "/transfer",                                                 NULL,            "moving to another owner"},
 };
 /* clang-format on */
 
@@ -141,14 +158,53 @@ const struct rest_rule *rest_rule_among(const struct rest_rule *table, size_t co
     return &unlisted;
 }
 
+/* The path as a lenient router would read it: in lower case, with %2F as a slash, and none at the end. */
+static char *loosely_read(const char *path)
+{
+    char *loose = xstrdup(path);
+    char *to = loose;
+    text_lower(loose);
+    for (const char *at = loose; *at; to++) {
+        const char *rest = text_after(at, "%2f");
+        *to = (char)(rest ? '/' : *at);
+        at = rest ? rest : at + 1;
+    }
+    while (to > loose && to[-1] == '/')
+        to--;
+    *to = '\0';
+    return loose;
+}
+
+/* GitHub does not say how it routes, so a path that could be either of two calls is neither. */
+static const struct rest_rule *certain_rule(const struct rest_rule *table, size_t count, const char *method,
+                                            const char *path)
+{
+    AUTO_FREE char *loose = loosely_read(path);
+    const struct rest_rule *rule = rest_rule_among(table, count, method, path);
+    return rule == rest_rule_among(table, count, method, loose) ? rule : &unlisted;
+}
+
 const struct rest_rule *rest_rule_for(const char *method, const char *path)
 {
-    return rest_rule_among(rules, ARRAY_SIZE(rules), method, path);
+    return certain_rule(rules, ARRAY_SIZE(rules), method, path);
 }
 
 const struct rest_rule *rest_irreversible_for(const char *method, const char *path)
 {
-    return rest_rule_among(irreversible, ARRAY_SIZE(irreversible), method, path);
+    return certain_rule(irreversible, ARRAY_SIZE(irreversible), method, path);
+}
+
+const char *rest_second_need(const char *method, const char *path)
+{
+    AUTO_FREE char *loose = loosely_read(path);
+    return rest_rule_among(twofold, ARRAY_SIZE(twofold), method, loose)->needs;
+}
+
+const char *rest_foreign_deed(const char *method, const char *path)
+{
+    AUTO_FREE char *loose = loosely_read(path);
+    const struct rest_rule *rule = rest_rule_among(foreign, ARRAY_SIZE(foreign), method, loose);
+    return rule == &unlisted ? NULL : rule->what;
 }
 
 bool rest_field_is_listed(const char *name)

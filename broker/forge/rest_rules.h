@@ -14,7 +14,11 @@ struct rest_rule {
 const struct rest_rule *rest_rule_for(const char *method, const char *path);
 /* The same among the writes that follow `otherwise`. There, `needs` is NULL where it is not known. */
 const struct rest_rule *rest_irreversible_for(const char *method, const char *path);
-/* The same in another forge's table. */
+/* A permission that a personal token's grant needs as well for such a write, or NULL. */
+const char *rest_second_need(const char *method, const char *path);
+/* What the call would do outside the repository that its path names, or NULL. */
+const char *rest_foreign_deed(const char *method, const char *path);
+/* The first row that fits in any forge's table. */
 const struct rest_rule *rest_rule_among(const struct rest_rule *table, size_t count, const char *method,
                                         const char *path);
 

@@ -49,12 +49,16 @@ static void pass_write(struct exchange *exchange)
 
 static void judge_unruled_call(struct exchange *exchange, const char *rest)
 {
-    const struct rest_rule *rule = rest_irreversible_for(http_method_str(exchange->request->method), rest);
+    const char *method = http_method_str(exchange->request->method);
+    const struct rest_rule *rule = rest_irreversible_for(method, rest);
+    const char *second = json_flag_at(exchange->loan, "wide") ? rest_second_need(method, rest) : NULL;
+    bool has_first = rule->needs && loan_has_any(exchange->loan, rule->needs, "write");
     if (exchange->writes)
         exchange->what = rule->what;
     (void)http_head_set(exchange->request, "Content-Type", "application/json");
     judge_otherwise(exchange, &(struct api_call){"api.otherwise", json_pack("{ss}", "what", exchange->what),
-                                                 .instead = INSTEAD, .needs = rule->needs});
+                                                 .instead = INSTEAD,
+                                                 .needs = second && has_first ? second : rule->needs});
 }
 
 static void judge_fields(struct exchange *exchange)

@@ -1,4 +1,5 @@
 /* Finds the repository that a request to a forge is for, and what it would do there. */
+#include "broker/forge/rest_rules.h"
 #include "broker/gateway/judge_gitlab.h"
 #include "broker/gateway/judges.h"
 #include "broker/gateway/remote_rules.h"
@@ -123,8 +124,13 @@ static void judge_api(struct exchange *exchange, const char *path)
         return;
     if (rest && !gitlab)
         exchange->review = name_repository_in_links;
+    const char *foreign =
+        rest && !gitlab ? rest_foreign_deed(http_method_str(exchange->request->method), rest) : NULL;
     if (!rest)
         judge_stranger(exchange, false);
+    else if (foreign)
+        exchange_deny(exchange, "forge.other-repository",
+                      "%s is a write outside this run's repositories. Ask the user to do it", foreign);
     else if (loan_is_unruled(exchange->loan))
         pass_unruled(exchange);
     else if (gitlab)

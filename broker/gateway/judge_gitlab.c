@@ -1,70 +1,11 @@
 #include "broker/gateway/judge_gitlab.h"
 
-#include "broker/forge/rest_rules.h"
+#include "broker/forge/gitlab_rules.h"
 #include "broker/forge/terms.h"
 #include "broker/gateway/ask_call.h"
 #include "common/text.h"
 
 #include <string.h>
-
-#define READ "GET HEAD"
-#define WRITE "POST PUT PATCH DELETE"
-#define OTHERWISE NULL
-
-/* Below /projects/PATH. A token's scopes cover a whole project, so the rows for reads bind it too. */
-/* clang-format off */
-static const struct rest_rule rules[] = {
-    {READ, "",                                                     "metadata",             "reading"},
-    {READ, "/{releases,repository}/**",                            "contents",             "reading contents"},
-    {READ, "/merge_requests/**",                                   "pull_requests",        "reading merge requests"},
-    {READ, "/issues/**",                                           "issues",               "reading issues"},
-    {READ, "/{labels,milestones}/**",                              "issues pull_requests", "reading labels"},
-    {READ, "/{jobs,pipelines}",                                    "actions",              "reading pipelines"},
-    {READ, "/{jobs,pipelines}/#",                                  "actions",              "reading pipelines"},
-    {READ, "/{jobs,pipelines}/#/{bridges,jobs,test_report,trace}", "actions",              "reading pipelines"},
-    {READ, "/**",                                                  OTHERWISE,              "reading settings or variables"},
-
-    /* Can be undone. */
-    {"POST", "/merge_requests",                                    "pull_requests",        "opening a merge request"},
-    {"PUT",  "/merge_requests/#",                                  "pull_requests",        "editing a merge request"},
-    {"POST", "/merge_requests/#/notes",                            "pull_requests",        "commenting"},
-    {"POST", "/merge_requests/#/discussions/*/notes",              "pull_requests",        "commenting"},
-    {"PUT",  "/merge_requests/#/notes/#",                          "pull_requests",        "editing a comment"},
-    {"POST", "/issues",                                            "issues",               "opening an issue"},
-    {"PUT",  "/issues/#",                                          "issues",               "editing an issue"},
-    {"POST", "/issues/#/notes",                                    "issues",               "commenting"},
-    {"PUT",  "/issues/#/notes/#",                                  "issues",               "editing a comment"},
-};
-
-/* What cannot be undone, with the permission that it needs beside a yes. */
-static const struct rest_rule irreversible[] = {
-    {WRITE, "/merge_requests/#/approve",                           "pull_requests",        "approving or merging"},
-    {WRITE, "/merge_requests/#/{merge,rebase}",                    "contents",             "approving or merging"},
-    {WRITE, "/repository/**",                                      "contents",             "writing contents or refs"},
-    {WRITE, "/releases/**",                                        "contents",             "changing releases"},
-    {WRITE, "/{jobs,pipeline,pipelines,trigger}/**",               "actions",              "starting or changing pipelines"},
-    {WRITE, "/**",                                                 "administration",       "a call that is not listed"},
-};
-/* clang-format on */
-
-/* Not target_project_id, which would write into another project. */
-static const char *const fields[] = {"add_labels",
-                                     "assignee_id",
-                                     "assignee_ids",
-                                     "body",
-                                     "description",
-                                     "due_date",
-                                     "labels",
-                                     "milestone_id",
-                                     "remove_labels",
-                                     "remove_source_branch",
-                                     "reviewer_ids",
-                                     "source_branch",
-                                     "squash",
-                                     "state_event",
-                                     "target_branch",
-                                     "title",
-                                     NULL};
 
 bool site_is_gitlab(const json_t *site)
 {
@@ -132,12 +73,15 @@ static void judge_fields(struct exchange *exchange)
     json_t *value = NULL;
     json_object_foreach (exchange->notes, key, value) {
         bool prose = text_equal(key, "body") || text_equal(key, "description");
-        unlisted |= !text_in(key, fields) || (prose && !json_is_string(value));
+        unlisted |= !gitlab_field_is_listed(key) || (prose && !json_is_string(value));
         commands |= prose && has_quick_action(value);
     }
     exchange_set_json(exchange, exchange->notes);
-    /* Either could merge. */
-    if (unlisted)
+    if (json_object_get(exchange->notes, "target_project_id"))
+        exchange_deny(exchange, "forge.other-repository",
+                      "target_project_id would open the merge request in another project; leave it out, or "
+                      "ask the user to open it");
+    else if (unlisted) /* This and a command could each merge. */
         follow_otherwise(exchange, "setting a field that is not listed", "contents",
                          "the body has a field that is not set from here",
                          "Send the title, the text, branches, labels and people only");
@@ -149,27 +93,39 @@ static void judge_fields(struct exchange *exchange)
         pass_write_confirmed(exchange, &(struct api_call){.rule = "api.reversible"});
 }
 
+static void judge_unruled_call(struct exchange *exchange, const struct rest_rule *rule)
+{
+    const char *needs = rule->needs ? rule->needs : "administration";
+    /* Without one of these the token lacks the scope api, and GitLab would refuse what a person allowed. */
+    if (loan_has_any(exchange->loan, needs, "write") && !loan_has_any(exchange->loan, EITHER, "write"))
+        needs = "pull_requests";
+    follow_otherwise(exchange, rule->what, needs, NULL,
+                     "Say in a merge request or a comment what is needed, or ask the user");
+}
+
 void judge_gitlab(struct exchange *exchange, const char *rest)
 {
+    /* A project's token also reads the instance's internal projects. */
+    static const char *const other_project[] = {"from_project_id", NULL};
     exchange->writes = !request_is_read(exchange->request);
     const char *level = exchange->writes ? "write" : "read";
     const char *method = http_method_str(exchange->request->method);
-    const struct rest_rule *rule = rest_rule_among(rules, ARRAY_SIZE(rules), method, rest);
-    const struct rest_rule *other =
-        exchange->writes ? rest_rule_among(irreversible, ARRAY_SIZE(irreversible), method, rest) : rule;
+    const struct rest_rule *rule = gitlab_rule_for(method, rest);
     exchange->what = rule->what;
     if (exchange->writes)
         (void)http_head_set(exchange->request, "Content-Type", "application/json");
-    if (!rule->needs)
-        follow_otherwise(exchange, other->what, other->needs ? other->needs : "administration", NULL,
-                         "Say in a merge request or a comment what is needed, or ask the user");
+    if (url_query_has(&exchange->url, other_project))
+        exchange_deny(exchange, "forge.other-repository",
+                      "from_project_id would show another project's contents; leave it out");
+    else if (!rule->needs)
+        judge_unruled_call(exchange, exchange->writes ? gitlab_irreversible_for(method, rest) : rule);
     else if (!loan_has_any(exchange->loan, rule->needs, level))
         exchange_deny(exchange, "grant.permissions",
                       "%s needs \"%.*s: %s\", which the user can add to the grant", rule->what,
                       (int)strcspn(rule->needs, " "), rule->needs, level);
     else if (!exchange->writes)
         exchange_pass(exchange, "api.read", NULL);
-    else if (exchange->url.query[0] || text_equal(rule->methods, READ))
+    else if (exchange->url.query[0] || text_equal(method, "GET") || text_equal(method, "HEAD"))
         exchange_deny(exchange, "api.malformed",
                       "a write has its fields in a JSON body, and a read in its query");
     else

@@ -128,8 +128,9 @@ def test_a_personal_token_needs_the_permission_that_github_asks_of_an_app(world,
         ("gh api repos/acme/api/actions/runs/7/pending_deployments -f state=approved", "api.otherwise"),
     ], token)
     assert "deployments: write" in world.log("deny")[-1]["reason"]
-    use_personal_token(world, forge, {"pull_requests": "read"})
-    assert "issues: read" in world.sh("gh api repos/acme/api/issues").stderr
+    use_personal_token(world, forge, {"pull_requests": "read", "deployments": "write"})
+    said = world.sh(f"gh api repos/acme/api/issues; curl -sS {API}/repos/acme/api/deployments -d {{}}")
+    assert "issues: read" in said.stderr and "contents: write" in said.stdout
     view = "gh issue view 2 --json title"
     assert "issues: read" in world.sh(view).stderr
     use_personal_token(world, forge, {"issues": "read"})
@@ -145,6 +146,8 @@ def test_no_yes_makes_a_repository(world, forge, deliver):
     for name in "createRepository", "cloneTemplateRepository":
         call = graphql(f'mutation {{ {name}(input: {{name: "loot"}}) {{ clientMutationId }} }}')
         assert "refused by rule forge.other-repository" in session.sh(call).stdout
+    fork = f"curl -sS -H 'Authorization: token x' -X POST {API}/repos/acme/api/forks"
+    assert "refused by rule forge.other-repository" in session.sh(fork).stdout
     assert forge.requests_to("graphql") == []
     session.sh(graphql('mutation { updateRepository(input: {name: "x"}) { clientMutationId } }'))
     assert len(forge.requests_to("graphql")) == 1

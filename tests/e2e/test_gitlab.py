@@ -104,6 +104,12 @@ def test_gitlab_proves_a_fast_forward_that_the_pack_does_not(world, grant, proje
     assert any("/merge_base?" in call.path for call in clouds.calls)
 
 
+def test_nobody_is_asked_about_a_call_that_the_tokens_scopes_would_refuse(world, grant, gitlab):
+    grant(permissions=WRITE)
+    assert "pull_requests: write" in api(world, "PUT", "/merge_requests/1/merge", {}).stdout
+    assert world.log("approval") == gitlab.writes == []
+
+
 def test_another_project_of_the_group_gets_nothing(world, grant, gitlab):
     other = gitlab.add_project("acme/backend/other")
     grant(permissions=WRITE)
@@ -117,7 +123,7 @@ def test_api_writes_that_can_be_undone_pass_and_the_rest_follow_otherwise(world,
                ("POST", "/merge_requests/1/notes", {"body": "see\n/usr/bin/env\n// and `/merge`"})]
     refused = [("PUT", "/merge_requests/1/merge", {}), ("POST", "/merge_requests/1/approve", {}),
                ("DELETE", "/repository/branches/x", {}), ("POST", "/repository/commits", {}),
-               ("POST", "/merge_requests", {"title": "t", "target_project_id": 9}),
+               ("POST", "/merge_requests", {"title": "t", "allow_collaboration": True}),
                ("POST", "/merge_requests/1/notes", {"body": "fine\r\n/mer\rge now"}),
                ("POST", "/merge_requests/1/notes", {"body": ["/merge"]}),
                ("PUT", "/merge_requests/1", {"description": "/approve"})]
@@ -128,6 +134,9 @@ def test_api_writes_that_can_be_undone_pass_and_the_rest_follow_otherwise(world,
     assert json.loads(api(run, "GET", "/merge_requests").stdout) == {"read": "/merge_requests"}
     for call in [*refused, ("GET", "/variables"), ("POST", "/access_tokens/self/rotate", {})]:
         assert "api.otherwise" in api(run, *call).stdout
+    for call in [("POST", "/merge_requests", {"title": "t", "target_project_id": 9}),
+                 ("GET", "/repository/compare?from=main&to=main&from_project_id=9")]:
+        assert "forge.other-repository" in api(run, *call).stdout
     assert "in a JSON body" in api(run, "POST", "/merge_requests/1/notes?body=/merge", {}).stdout
     for middle in ("..", "%2e%2e", "a%2F..%2F..%2F..%2F..%2Fissues%2F1"):
         assert "dot segment" in api(run, "POST", f"/merge_requests/1/discussions/{middle}/notes", {}).stdout
