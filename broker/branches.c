@@ -1,6 +1,5 @@
 #include "broker/branches.h"
 
-#include "common/io.h"
 #include "common/path.h"
 #include "common/text.h"
 
@@ -59,12 +58,9 @@ static void apply(json_t *branches, const json_t *loan, const json_t *update)
 
 int branches_pushed(const char *state, const json_t *loan, json_t *updates, struct error *error)
 {
-    AUTO_CLOSE int folder = state_open(state, error);
+    AUTO_CLOSE int folder = state_lock(state, error);
     if (folder < 0)
         return -1;
-    AUTO_CLOSE int lock = lock_folder(folder);
-    if (lock < 0)
-        return fail_errno(error, "cannot lock the workspace's list of branches");
     json_auto_t *branches = read_branches(folder);
     JSON_EACH (update, updates)
         apply(branches, loan, update);

@@ -180,12 +180,9 @@ static int make_authority(int folder, struct error *error)
 
 static int renew_if_due(struct error *error)
 {
-    AUTO_CLOSE int folder = state_open(AUTHORITY_FOLDER, error);
+    AUTO_CLOSE int folder = state_lock(AUTHORITY_FOLDER, error);
     if (folder < 0)
         return -1;
-    AUTO_CLOSE int lock = lock_folder(folder);
-    if (lock < 0)
-        return fail_errno(error, "cannot lock the folder of the sandboxes' CA");
     json_auto_t *current = authority_current(folder);
     if (current)
         return 0;

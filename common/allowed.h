@@ -8,6 +8,6 @@
 
 /* A list of patterns. */
 json_t *allowed_read(struct error *error);
-/* Fails where allowed_change would refuse, so that no record is written of a change that is not made. */
-int allowed_check_change(const char *pattern, bool present, struct error *error);
-int allowed_change(const char *pattern, bool present, struct error *error);
+/* That list with the pattern added or removed. Hold the state folder's lock from here to allowed_write. */
+json_t *allowed_changed(const char *pattern, bool present, struct error *error);
+int allowed_write(int state, json_t *hosts, struct error *error);

@@ -150,6 +150,16 @@ int state_open(const char *below, struct error *error)
     return fd < 0 ? fail_errno(error, "cannot open %s/%s", named, below) : fd;
 }
 
+int state_lock(const char *below, struct error *error)
+{
+    AUTO_CLOSE int folder = state_open(below, error);
+    if (folder < 0)
+        return -1;
+    AUTO_FREE char *state = state_folder();
+    int locked = lock_folder(folder);
+    return locked < 0 ? fail_errno(error, "cannot lock %s/%s", state, below) : locked;
+}
+
 char *program_path(const char *name, struct error *error)
 {
     /* A build folder, a moved installation seen from either side, and the installation as configured. */

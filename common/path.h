@@ -28,6 +28,8 @@ char *state_folder(void);
 char *runtime_folder(void);
 /* Opens a folder below state_folder(), "" for itself, making it private if it is new. */
 int state_open(const char *below, struct error *error);
+/* The same, and waits for the folder's lock, which the descriptor then holds. */
+int state_lock(const char *below, struct error *error);
 
 /* The path of one of stint's programs, found from the running one and never through PATH. */
 char *program_path(const char *name, struct error *error);

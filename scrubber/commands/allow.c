@@ -3,6 +3,7 @@
 #include "common/allowed.h"
 #include "common/live_runs.h"
 #include "common/options.h"
+#include "common/path.h"
 #include "common/policy/ceiling.h"
 #include "common/policy/policy.h"
 #include "common/text.h"
@@ -37,6 +38,17 @@ static int tell_live_runs(struct error *error)
     return folder < 0 ? -1 : 0;
 }
 
+/* Under one lock, so that the log has each change before it is made, in order, and none that is refused. */
+static int record_and_store(const json_t *policy, const char *pattern, bool present, struct error *error)
+{
+    AUTO_CLOSE int state = state_lock("", error);
+    json_auto_t *hosts = state < 0 ? NULL : allowed_changed(pattern, present, error);
+    if (!hosts)
+        return -1;
+    json_t *fields = json_pack("{ss ss}", "target", pattern, "decision", present ? "add" : "remove");
+    return command_record(policy, "allow", fields, error) < 0 ? -1 : allowed_write(state, hosts, error);
+}
+
 static int change(const json_t *policy, const char *text, bool present, struct error *error)
 {
     struct endpoint host;
@@ -52,11 +64,7 @@ static int change(const json_t *policy, const char *text, bool present, struct e
     if (present && ceiling)
         return fail(error, "%s is above ceiling.hosts in %s; ask %s", pattern.text, ceiling,
                     json_text_or(policy, "owner", "whoever keeps that file"));
-    if (allowed_check_change(pattern.text, present, error) < 0 ||
-        command_record(policy, "allow",
-                       json_pack("{ss ss}", "target", pattern.text, "decision", present ? "add" : "remove"),
-                       error) < 0 ||
-        allowed_change(pattern.text, present, error) < 0)
+    if (record_and_store(policy, pattern.text, present, error) < 0)
         return -1;
     printf(present ? "allowed %s, in live runs too, wherever no ceiling bars it\n"
                    : "removed %s, from later runs\n",

@@ -1,5 +1,7 @@
 """`stint allow`, and the workspace's own policy file."""
 
+import json
+
 import pytest
 
 from harness import BIN
@@ -21,6 +23,15 @@ def test_a_refused_host_is_named_with_the_command_that_allows_it(world, web):
     assert world.sh(FETCH).returncode != 0
     assert "has not added" in world.stint("allow", "--remove", "docs.test").stderr
     assert [record["decision"] for record in world.log("allow")] == ["add", "remove"]
+
+
+def test_a_full_list_refuses_only_a_host_that_it_lacks(world):
+    world.stint("allow", "first.test", check=True)
+    hosts = [f"h{number}.test" for number in range(1000)]
+    (world.state / "allowed.json").write_text(json.dumps({"v": 1, "hosts": hosts}))
+    assert "holds 1000 hosts already" in world.stint("allow", "docs.test").stderr
+    world.stint("allow", "h7.test", check=True)
+    assert [record["target"] for record in world.log("allow")] == ["first.test", "h7.test"]
 
 
 @pytest.mark.parametrize("used_before", [True, False])
