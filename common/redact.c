@@ -10,26 +10,33 @@
 
 #define LINE_ENDS "\r\n"
 
-/* Each secret in a buffer that has NULs between them. One that is being written or erased may be too short.
- */
+/* Each secret of a list with NULs between them. One that is being written or erased may be too short. */
 #define SECRETS_EACH(secret, list)                                                                           \
     for (const char *(secret) = buf_text(list); (secret) < buf_text(list) + (list)->len;                     \
          (secret) += strlen(secret) + 1)                                                                     \
         if (strnlen(secret, REDACT_LEN_LEAST) == REDACT_LEN_LEAST)
 
-/* Line by line, since a terminal changes the ends of lines, and a diff puts signs before them. */
-#define LINES_EACH(line, len, text)                                                                          \
-    for (const char *(line) = (text); ((len) = strcspn(line, LINE_ENDS), *(line));                           \
-         (line) += (len) ? (len) : 1)                                                                        \
-        if ((len) >= REDACT_LEN_LEAST)
+/*
+ * Moves to the next line that is long enough to redact, and returns its length, or 0. Secrets go line by
+ * line, since a terminal changes the ends of lines, and a diff puts signs before them.
+ */
+static size_t find_line(const char **at)
+{
+    while (*(*at += strspn(*at, LINE_ENDS))) {
+        size_t len = strcspn(*at, LINE_ENDS);
+        if (len >= REDACT_LEN_LEAST)
+            return len;
+        *at += len;
+    }
+    return 0;
+}
 
 void redactor_add(struct redactor *redactor, const char *secret)
 {
-    size_t len = 0;
     redactor->known.max = KNOWN_MAX;
-    LINES_EACH (line, len, secret) {
+    for (size_t len = 0; (len = find_line(&secret)); secret += len) {
         if (buf_reserve(&redactor->known, len + 1) == 0) {
-            buf_add(&redactor->known, line, len);
+            buf_add(&redactor->known, secret, len);
             buf_add_char(&redactor->known, '\0');
         }
     }
@@ -62,11 +69,10 @@ static size_t find_room(const struct buf *list, size_t len)
 
 int redactor_share(struct redactor *redactor, const char *secret)
 {
-    size_t len = 0;
-    LINES_EACH (line, len, secret) {
+    for (size_t len = 0; (len = find_line(&secret)); secret += len) {
         AUTO_BUF struct buf list = BUF(KNOWN_MAX);
         AUTO_BUF struct buf entry = BUF(KNOWN_MAX);
-        if (read_shared(redactor, &list) < 0 || buf_add(&entry, line, len) < 0 ||
+        if (read_shared(redactor, &list) < 0 || buf_add(&entry, secret, len) < 0 ||
             pwrite(redactor->shared, entry.data, len + 1, (off_t)find_room(&list, len)) != (ssize_t)len + 1)
             return -1;
     }
@@ -89,9 +95,8 @@ static void erase(const struct redactor *redactor, const char *line, size_t len)
 
 void redactor_withdraw(struct redactor *redactor, const char *secret)
 {
-    size_t len = 0;
-    LINES_EACH (line, len, secret)
-        erase(redactor, line, len);
+    for (size_t len = 0; (len = find_line(&secret)); secret += len)
+        erase(redactor, secret, len);
 }
 
 void redactor_clear(struct redactor *redactor)
@@ -99,17 +104,18 @@ void redactor_clear(struct redactor *redactor)
     buf_clear(&redactor->known);
 }
 
-static struct buf all_known(const struct redactor *redactor)
+static int read_all_known(const struct redactor *redactor, struct buf *list)
 {
-    struct buf list = BUF(2 * KNOWN_MAX);
-    buf_add(&list, redactor->known.data, redactor->known.len);
-    (void)read_shared(redactor, &list);
-    return list;
+    buf_add(list, redactor->known.data, redactor->known.len);
+    return read_shared(redactor, list);
 }
 
 void redact_mark(struct redactor *redactor, const char *text, bool *marks)
 {
-    AUTO_BUF struct buf known = all_known(redactor);
+    AUTO_BUF struct buf known = BUF(2 * KNOWN_MAX);
+    /* Without the list, any part of the text could be a secret. */
+    if (read_all_known(redactor, &known) < 0)
+        memset(marks, true, strlen(text));
     text_mark_secrets(text, marks);
     SECRETS_EACH (secret, &known) {
         size_t len = strlen(secret);
@@ -156,7 +162,8 @@ json_t *redact_json(struct redactor *redactor, json_t *value)
 
 size_t redact_unsettled(const struct redactor *redactor, const char *text, size_t len)
 {
-    AUTO_BUF struct buf known = all_known(redactor);
+    AUTO_BUF struct buf known = BUF(2 * KNOWN_MAX);
+    (void)read_all_known(redactor, &known); /* If that fails, redact_mark passes nothing. */
     size_t most = 0;
     SECRETS_EACH (secret, &known) {
         size_t longest = strlen(secret) - 1;

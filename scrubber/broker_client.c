@@ -70,7 +70,7 @@ int broker_start(struct broker_client *broker, const struct plan *plan, struct s
 
     int fds[BROKER_FD_LISTENERS + IO_FDS_MAX] = {
         -1, -1, STDERR_FILENO, [BROKER_FD_LIFELINE] = theirs, [BROKER_FD_BRIEF] = brief};
-    fds[BROKER_FD_LENT] = sandbox->lent > 0 ? sandbox->lent : -1;
+    fds[BROKER_FD_LENT] = sandbox->lent;
     memcpy(fds + BROKER_FD_LISTENERS, sandbox->listeners, sandbox->listener_count * sizeof(int));
     pid_t pid = start_program(plan, plan->broker_path, (const char *const[]){"stint-broker", "run", NULL},
                               fds, BROKER_FD_LISTENERS + sandbox->listener_count);

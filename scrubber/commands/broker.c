@@ -61,7 +61,6 @@ static int hold_to_repos(struct plan *plan, struct error *error)
         struct repo repo;
         if (policy_parse_repo(plan->policy, json_string_value(text), &repo) < 0)
             options_misuse(&help, "after --repo, write %s", type_repo.expected);
-
         json_list_add(plan->repos, repo_format(&repo).text);
         json_decref(plan->loans);
         plan->loans = loans_for(plan->policy, plan->repos);
@@ -136,7 +135,6 @@ static int hold_signals(void)
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
     (void)signal(SIGPIPE, SIG_IGN);
-
     return sigprocmask(SIG_BLOCK, &set, NULL) < 0 ? -1 : signalfd(-1, &set, SFD_CLOEXEC);
 }
 
@@ -158,6 +156,8 @@ static int serve(struct plan *plan, struct standing_socket *socket, int signals,
 {
     struct broker_client broker = {0};
     AUTO_CLOSE int lent = memory_file("lent", "", 0); /* See common/redact.h. */
+    if (lent < 0)
+        return fail_errno(error, "cannot keep a list of what to redact");
     struct sandbox listeners = {.listeners = {socket->fd}, .listener_count = 1, .lent = lent};
     if (announce(plan, socket->path, error) < 0)
         return -1;
