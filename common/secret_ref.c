@@ -50,11 +50,8 @@ char *command_join(const json_t *words)
     AUTO_BUF struct buf line = BUF(SIZE_MAX / 4);
     for (size_t i = 0; i < json_array_size(words); i++) {
         const char *word = json_string_value(json_array_get(words, i));
-        const char *quote = text_made_of(word, TEXT_ALNUM "-_./:=@%+,") ? "" : "'";
-        buf_printf(&line, "%s%s", i > 0 ? " " : "", quote);
-        for (; *word; word++)
-            buf_printf(&line, *word == '\'' ? "'\\%c'" : "%c", *word);
-        buf_add_text(&line, quote);
+        AUTO_WIPED char *quoted = shell_quoted(word ? word : "");
+        buf_printf(&line, "%s%s", i > 0 ? " " : "", quoted);
     }
     return xstrdup(buf_text(&line));
 }

@@ -1,4 +1,5 @@
 #include "common/text.h"
+
 #include "common/buf.h"
 
 #include <fnmatch.h>
@@ -191,13 +192,15 @@ char *text_printable(const char *text, size_t len)
 
 char *shell_quoted(const char *text)
 {
-    if (text_made_of(text, TEXT_ALNUM "/._-+:"))
+    /* At the start of a word, zsh expands "=" and fish "%". */
+    if (text_made_of(text, TEXT_ALNUM "/._-+:,@=%") && !strchr("=%", text[0]))
         return xstrdup(text);
     AUTO_BUF struct buf word = BUF(4 * strlen(text) + 2);
     buf_add_char(&word, '\'');
     for (; *text; text++) {
-        /* Outside the quotes, since fish reads a backslash within them. */
-        if (*text == '\'' || *text == '\\')
+        /* Even within quotes, fish takes a backslash before a quote or a backslash for an escape. */
+        bool escapes = *text == '\\' && (text[1] == '\0' || text[1] == '\'' || text[1] == '\\');
+        if (*text == '\'' || escapes)
             buf_printf(&word, "'\\%c'", *text);
         else
             buf_add_char(&word, *text);

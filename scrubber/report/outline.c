@@ -1,6 +1,7 @@
 #include "scrubber/report/outline.h"
 
 #include "common/path.h"
+#include "common/secret_ref.h"
 #include "common/text.h"
 #include "scrubber/report/phrase.h"
 
@@ -13,7 +14,7 @@
 char *outline_command(const struct story *story)
 {
     json_t *command = json_object_get(story->start, "command");
-    return json_array_size(command) > 0 ? phrase_command(command) : xstrdup("(command unknown)");
+    return json_array_size(command) > 0 ? command_join(command) : xstrdup("(command unknown)");
 }
 
 PRINTF(3, 4) static void add_fact(json_t *facts, const char *label, const char *format, ...)

@@ -2,6 +2,7 @@
 
 #include "common/audit.h"
 #include "common/path.h"
+#include "common/secret_ref.h"
 #include "common/text.h"
 
 #include <inttypes.h>
@@ -49,29 +50,6 @@ static void add_labelled(struct buf *out, const char *label, const char *text)
         buf_printf(out, "%s%s %s", out->len ? ", " : "", label, text);
 }
 
-static void add_word(struct buf *out, const char *word)
-{
-    if (text_made_of(word, TEXT_ALNUM "-_./:@=,+%^")) {
-        buf_add_text(out, word);
-        return;
-    }
-    buf_add_char(out, '\'');
-    for (; *word; word++)
-        buf_add(out, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-    buf_add_char(out, '\'');
-}
-
-char *phrase_command(json_t *words)
-{
-    AUTO_BUF struct buf out = BUF(PHRASE_MAX);
-    JSON_EACH (word, words) {
-        if (out.len)
-            buf_add_char(&out, ' ');
-        add_word(&out, json_is_string(word) ? json_string_value(word) : "");
-    }
-    return xstrdup(buf_text(&out));
-}
-
 char *phrase_list(json_t *values)
 {
     AUTO_BUF struct buf out = BUF(PHRASE_MAX);
@@ -114,7 +92,7 @@ static void of_exec(json_t *record, struct phrase *out)
     json_t *argv = json_object_get(record, "argv");
     const char *program = json_text_or(record, "program", "");
     const char *first = json_string_value(json_array_get(argv, 0));
-    AUTO_FREE char *command = phrase_command(argv);
+    AUTO_FREE char *command = command_join(argv);
     /* A process chooses its own first word. */
     if (!first || !text_equal(path_name(first), path_name(program)))
         buf_printf(&out->summary, "[%s]", program[0] ? program : "unknown program");

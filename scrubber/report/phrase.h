@@ -9,8 +9,6 @@ char *phrase_summary(json_t *record);
 /* Gives an item its "summary", a few words as its "tag", and the longer reason as its "detail". */
 void phrase_item(json_t *item);
 
-/* A list of words as a shell would take them. */
-char *phrase_command(json_t *words);
 /* A list's strings, or a map's "KEY:VALUE" pairs, with commas between. */
 char *phrase_list(json_t *values);
 char *phrase_traffic(int64_t sent, int64_t received);

@@ -1,5 +1,7 @@
 #include "common/buf.h"
 #include "common/clock.h"
+#include "common/io.h"
+#include "common/redact.h"
 #include "common/secret_ref.h"
 #include "common/text.h"
 #include "tests/unit/unit.h"
@@ -87,6 +89,58 @@ START_TEST(commands_split_as_in_a_shell_and_join_back)
 }
 END_TEST
 
+static const char *const shell_words[][2] = {
+    {"--to=a@b.test,50%", "--to=a@b.test,50%"},
+    {"", "''"},
+    {"=ls", "'=ls'"},
+    {"%self", "'%self'"},
+    {"~/$a b", "'~/$a b'"},
+    {"it's", "'it'\\''s'"},
+    {"a\\n", "'a\\n'"},
+    {"a\\", "'a'\\\\''"},
+    {"a\\\\n", "'a'\\\\'\\n'"},
+    {"\\'", "''\\\\''\\'''"},
+};
+
+START_TEST(a_quoted_word_reads_back_as_itself)
+{
+    AUTO_FREE char *quoted = shell_quoted(shell_words[_i][0]);
+    ck_assert_str_eq(quoted, shell_words[_i][1]);
+    json_auto_t *words = command_split(quoted);
+    ck_assert_uint_eq(json_array_size(words), 1);
+    ck_assert_str_eq(json_string_value(json_array_get(words, 0)), shell_words[_i][0]);
+}
+END_TEST
+
+static void assert_redacted(struct redactor *redactor, const char *text, const char *expected)
+{
+    AUTO_BUF struct buf out = BUF(KIB);
+    (void)redact_into(redactor, text, &out);
+    ck_assert_str_eq(buf_text(&out), expected);
+}
+
+START_TEST(each_long_line_of_a_secret_is_redacted_until_it_is_withdrawn)
+{
+    static const char secret[] = "\nfirst-line\r\nshort\n\nlast-line";
+    AUTO_CLOSE int file = memory_file("lent", "", 0);
+    struct redactor redactor = {.shared = file};
+    ck_assert_int_eq(redactor_share(&redactor, secret), 0);
+    assert_redacted(&redactor, "last-line short first-line", "XXX short XXX");
+    redactor_withdraw(&redactor, secret);
+    assert_redacted(&redactor, "last-line first-line", "last-line first-line");
+}
+END_TEST
+
+START_TEST(all_is_redacted_if_the_secrets_cannot_be_read)
+{
+    int file = memory_file("lent", "", 0);
+    struct redactor redactor = {.shared = file};
+    ck_assert_int_eq(redactor_share(&redactor, "dummy-value"), 0);
+    close_fd(&file);
+    assert_redacted(&redactor, "echo dummy-value", "XXX");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_full_buffer_stays_full_and_unchanged);
@@ -95,4 +149,7 @@ void add_tests(TCase *tests)
     add_table_test(tests, durations_are_exact_or_refused, durations);
     tcase_add_test(tests, timestamps_honour_their_offset);
     tcase_add_test(tests, commands_split_as_in_a_shell_and_join_back);
+    add_table_test(tests, a_quoted_word_reads_back_as_itself, shell_words);
+    tcase_add_test(tests, each_long_line_of_a_secret_is_redacted_until_it_is_withdrawn);
+    tcase_add_test(tests, all_is_redacted_if_the_secrets_cannot_be_read);
 }
