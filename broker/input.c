@@ -1,9 +1,9 @@
 #include "broker/input.h"
 
-#include <sys/stat.h>
-
 #include "common/brief.h"
 #include "common/error.h"
+
+#include <sys/stat.h>
 
 json_t *input_read(int fd, const char *starter)
 {

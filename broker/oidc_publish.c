@@ -41,6 +41,7 @@ static int publish(const json_t *brief, const char *folder, struct error *error)
 
 int command_oidc_publish(char **argv)
 {
+    /* With no folder, `stint` has not started it, whatever its input. */
     json_auto_t *brief = input_read(argv[1] ? STDIN_FILENO : -1, "oidc");
     if (!brief)
         return EXIT_USAGE;

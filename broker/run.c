@@ -79,8 +79,6 @@ static int take_listeners(struct run *run)
 static int start(struct run *run, struct error *error)
 {
     struct broker *broker = &run->broker;
-
-    close(BROKER_FD_BRIEF);
     loans_add_readers(json_object_get(broker->brief, "loans"));
     broker->ledger.audit =
         (struct audit){json_text_at(broker->brief, "audit"), json_text_at(broker->brief, "run")};
@@ -136,6 +134,7 @@ int command_serve_run(UNUSED char **argv)
     run.broker.brief = input_read(BROKER_FD_BRIEF, "run");
     if (!run.broker.brief)
         return EXIT_USAGE;
+    close(BROKER_FD_BRIEF);
     struct error error;
     if (start(&run, &error) < 0) {
         say("%s", error.text);

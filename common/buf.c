@@ -1,4 +1,5 @@
 #include "common/buf.h"
+
 #include "common/text.h"
 
 #include <stdio.h>

@@ -9,7 +9,6 @@
 
 json_t *unverified_claims(const char *token)
 {
-
     const char *at = token && text_after(token, "ey") ? strchr(token, '.') : NULL;
     size_t len = at ? strspn(++at, TEXT_ALNUM "-_") : 0;
     if (len == 0 || at[len] != '.')

@@ -63,8 +63,7 @@ static bool report_mint(json_t *note)
     struct audit audit = {json_text_or(note, "log", ""), json_text_or(note, "run", "?")};
     const char *provider = json_text_or(note, "provider", "?");
     const char *repo = json_text_or(note, "repo", "?");
-    say("warning: %s may have made a token for %s that reached nobody; it ends when it "
-        "expires (run %s)",
+    say("warning: %s may have made a token for %s that reached nobody; it ends when it expires (run %s)",
         provider, repo, audit.run);
     struct error ignored;
     return audit_append(&audit, "lost", json_pack("{ss ss}", "provider", provider, "repo", repo),
@@ -85,6 +84,11 @@ static bool report_token(const json_t *note, const char *name)
     return false;
 }
 
+static bool was_cut_short(const struct stat *st)
+{
+    return st->st_size == 0 && st->st_mtime < time(NULL) - WRITING_MOST_S;
+}
+
 static void report(int folder, const char *name, const char *run)
 {
     json_auto_t *note = json_read_file(folder, name, NOTE_MAX);
@@ -93,9 +97,9 @@ static void report(int folder, const char *name, const char *run)
     if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &st) < 0 || st.st_nlink == 0 ||
         (run && !text_equal(run, json_text_at(note, "run"))))
         return;
-    bool done = !note ? st.st_size == 0 && st.st_mtime < time(NULL) - WRITING_MOST_S
-                : json_number_at(note, "valid_until") ? report_token(note, name)
-                                                      : report_mint(note);
+    bool done = was_cut_short(&st);
+    if (note)
+        done = json_number_at(note, "valid_until") ? report_token(note, name) : report_mint(note);
     if (done)
         (void)unlinkat(folder, name, 0);
 }

@@ -27,7 +27,6 @@ bool grant_may_stand(const json_t *grant)
 
 char *standing_socket_path(const json_t *options)
 {
-
     AUTO_FREE char *runtime = runtime_folder();
     const char *named = option_value(options, "socket");
     return named ? path_from_here(named) : path_join(runtime, STANDING_SOCKET);

@@ -59,11 +59,9 @@ bool checkpoint_is_signed(const json_t *record, EVP_PKEY *key)
     return good;
 }
 
-/* A copy that a crash had emptied would look like a removed one.
- */
+/* Durably, since a copy that a crash had emptied would look like a removed one. */
 static int write_copy(const char *log, const char *line, struct error *error)
 {
-
     AUTO_CLOSE int folder = log_folder_open(log, "", error);
     if (folder < 0)
         return -1;

@@ -1,9 +1,9 @@
 #include "broker/service/tally.h"
 
+#include "common/policy/policy.h"
+
 #include <arpa/inet.h>
 #include <string.h>
-
-#include "common/policy/policy.h"
 
 #define IPV6_NETWORK_LEN 8
 

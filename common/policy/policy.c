@@ -149,7 +149,6 @@ json_t *policy_load(const char *config, struct error *error)
 {
     const char *named = config ? config : getenv("STINT_CONFIG");
     bool optional = !named || !named[0];
-
     AUTO_FREE char *path = optional ? policy_default_path() : path_from_here(named);
     AUTO_FREE char *state = state_folder();
     AUTO_FREE char *log = path_join(state, "audit.jsonl");

@@ -85,7 +85,6 @@ static void check_key_files(json_t *findings, const json_t *policy)
 static json_t *ask_broker(const struct plan *plan, json_t *providers, struct error *error)
 {
     json_auto_t *input = json_pack("{sO sO}", "providers", providers, "network", plan->network);
-
     AUTO_CLOSE int output = memory_file("answer", "", 0);
     error_set(error, "stint-broker gave no answer; reinstall stint");
     if (broker_command(plan, (const char *const[]){"stint-broker", "check", NULL}, input, output, error) !=

@@ -20,7 +20,6 @@
 /* A SHA-256 in either alphabet of base64, as GitHub's audit log has it in `hashed_token`. */
 static bool from_base64(const char *word, struct digest *digest)
 {
-
     if (strspn(word, TEXT_ALNUM "+/-_") != BASE64_DIGITS || strlen(word) > BASE64_DIGITS + 1)
         return false;
     AUTO_BUF struct buf bytes = BUF(sizeof(digest->hex) / 2);

@@ -22,7 +22,6 @@ static int pin_named(struct workspace *workspace, const json_t *policy, const ch
     struct repo repo;
     if (policy_parse_repo(policy, named, &repo) < 0)
         options_misuse(&help, "that is not a repository's name");
-
     return json_object_set_new(workspace->record, "origin", json_string(repo_format(&repo).text));
 }
 

@@ -1,11 +1,10 @@
 /* Applies the run's profiles. */
 #include "common/endpoint.h"
+#include "common/network.h"
 #include "common/path.h"
 #include "common/policy/ceiling.h"
 #include "common/policy/policy.h"
 #include "common/policy/sections.h"
-
-#include "common/network.h"
 #include "common/text.h"
 #include "scrubber/home/home.h"
 #include "scrubber/home/profile.h"

@@ -32,7 +32,7 @@ static void write_diff(struct buf *page, const struct story *story, const char *
     const char *hunk = memmem(at, len, "\n@@", strlen("\n@@"));
     at = hunk ? hunk + 1 : at;
     markup(page, "<pre>");
-    for (size_t lines = 0; at<end && * room> 0 && lines < FILE_LINES_MAX; lines++, --*room) {
+    for (size_t lines = 0; *room > 0 && at < end && lines < FILE_LINES_MAX; lines++, --*room) {
         const char *newline = memchr(at, '\n', (size_t)(end - at));
         write_line(page, at, (size_t)((newline ? newline : end) - at));
         at = newline ? newline + 1 : end;

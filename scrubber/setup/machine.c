@@ -74,7 +74,6 @@ int machine_look(struct machine *machine, json_t *options, struct error *error)
 {
     const char *named =
         option_value(options, "config") ? option_value(options, "config") : getenv("STINT_CONFIG");
-
     machine->policy_path = named && named[0] ? path_from_here(named) : policy_default_path();
     struct stat st;
     machine->has_policy = lstat(machine->policy_path, &st) == 0;

@@ -192,6 +192,12 @@ static struct reading *reading_new(const struct request *request, const char *pr
     return reading;
 }
 
+/* Returns how many the caller has caused of late, with this one. */
+static int64_t count_read(const struct caller *caller)
+{
+    return counts_add(&cache.reads, caller_key(caller->issuer, caller->subject).hex, COUNT_MS);
+}
+
 /* A reload forgets every file, which is also how an operator makes a change count at once. */
 static void follow_reloads(const struct service *service)
 {
@@ -221,11 +227,7 @@ void octo_file_read(struct request *request, const char *provider, const char *r
     struct file_answer answer = {FILE_LIMITED, "too many files are being asked for", COUNT_MS / MS_PER_S};
     struct reading *begun = reading_of(key);
     bool known = recall(key, refresh_ms(request->policy), &answer);
-    int64_t reads =
-        known || begun
-            ? 0
-            : counts_add(&cache.reads, caller_key(request->caller->issuer, request->caller->subject).hex,
-                         COUNT_MS);
+    int64_t reads = known || begun ? 0 : count_read(request->caller);
     if (known || cache.waiter_count >= WAITERS_MAX || reads > READS_PER_CALLER ||
         (!begun && cache.reading_count >= READS_AT_ONCE)) {
         done(data, &answer);

@@ -156,7 +156,6 @@ static int sign_if_due(const struct round *round, bool now, struct error *error)
     json_auto_t *latest = line ? audit_parse(line, strlen(line)) : NULL;
     time_t signed_at = 0;
     (void)clock_parse(json_text_or(latest, "time", ""), &signed_at);
-
     bool due = now || time(NULL) - signed_at >= log_checkpoint_every(round->settings) ||
                pq_integer(found, 0) == PRUNED_AT_ONCE;
     bool needed = pq_integer(found, 0) > 0 || pq_integer(found, 2) > json_number_at(latest, "seq");

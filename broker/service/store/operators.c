@@ -241,7 +241,6 @@ static void decide(struct step *step)
     if (caller_is_blocked(shared, operation->who)) {
         operation->outcome = STORE_DENIED;
         error_set(&operation->error, "the operator is blocked");
-
     } else if (read_arguments(operation) < 0 || operation->action->run(operation, shared) < 0) {
         operation->outcome = STORE_INVALID;
     } else if (operation->action->changes) {

@@ -88,8 +88,7 @@ static void take_news(struct shared *shared)
     changes_apply(shared->tables, shared->batch.news);
 }
 
-/* The lead is kept in a row, so that of all the replicas that see a setback, only the first makes up for it.
- */
+/* The lead is kept in a row, so that only the first replica to see a setback makes up for it. */
 static void follow_clock(struct shared *shared)
 {
     int64_t epoch_ms = clock_setting_ms() + shared->batch.skew_ms + shared_lead_s(shared) * MS_PER_S;
