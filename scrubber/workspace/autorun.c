@@ -9,12 +9,12 @@
 #include "scrubber/plan/plan.h"
 #include "scrubber/plan/written.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #define WHY "a private copy: it runs unasked outside"
-#define FILE_MAX (16 * MIB)
 #define INCLUDE_DEPTH_MAX 10
 #define INCLUDES_MAX 100
 
@@ -55,9 +55,12 @@ static void guard_folder(struct plan *plan, const char *path, const struct stat 
 
 static void guard_file(struct plan *plan, const char *path, const struct stat *st)
 {
-    AUTO_BUF struct buf content = BUF(FILE_MAX);
-    if (read_file_no_links(AT_FDCWD, path, &content) < 0)
+    AUTO_BUF struct buf content = BUF(GUARDED_FILE_MAX);
+    if (read_file_no_links(AT_FDCWD, path, &content) < 0) {
+        if (errno == EFBIG && !plan->survey.oversized)
+            plan->survey.oversized = xstrdup(path);
         buf_truncate(&content, 0);
+    }
     struct mount *mount = mounts_add_file(&plan->mounts, path, buf_text(&content), content.len, WHY);
     mount->flags |= MOUNT_WRITABLE;
     mount->mode = st->st_mode & 0777;

@@ -9,6 +9,7 @@
 #include "scrubber/git/layout.h"
 #include "scrubber/plan/plan.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -55,7 +56,12 @@ static void share_data(struct plan *plan, int folder, const char *git_dir)
     AUTO_FREE char *alternates = path_join(info, "alternates");
     AUTO_BUF struct buf text = BUF(ALTERNATES_MAX);
     mounts_add(&plan->mounts, MOUNT_TMPFS, info, NULL, MOUNT_WRITABLE, WHY);
-    if (read_file_no_links(AT_FDCWD, alternates, &text) == 0 && text.len > 0) {
+    if (read_file_no_links(AT_FDCWD, alternates, &text) < 0) {
+        if (errno == EFBIG)
+            plan_notice(plan,
+                        "%s is over %zu KiB, so git inside will miss the objects that it names; shorten it",
+                        alternates, ALTERNATES_MAX / KIB);
+    } else if (text.len > 0) {
         mounts_add_file(&plan->mounts, alternates, text.data, text.len, WHY);
         buf_truncate(&text, strcspn(text.data, "\n"));
         if (text.data[0] == '/' && !mounts_show(&plan->mounts, text.data))

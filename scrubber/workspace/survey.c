@@ -2,6 +2,7 @@
 
 #include "common/io.h"
 #include "common/path.h"
+#include "common/policy/policy.h"
 #include "common/text.h"
 #include "scrubber/plan/plan.h"
 #include "scrubber/workspace/names.h"
@@ -164,6 +165,23 @@ static void warn_of_tracked(struct plan *plan)
             count > 1 ? "them" : "it", json_string_value(json_array_get(plan->survey.tracked, 0)), others);
 }
 
+static void warn_of_unsearched(struct plan *plan)
+{
+    JSON_EACH (item, policy_get(plan->policy, "sandbox", "hide")) {
+        const char *pattern = json_string_value(item);
+        for (const char *end = pattern; (end = strchr(end, '/')); end++) {
+            AUTO_FREE char *folder = xstrndup(pattern, (size_t)(end - pattern));
+            if (path_has_part(folder, name_is_skipped) && !pattern_hides(pattern, folder)) {
+                plan_notice(plan,
+                            "warning: %s in sandbox.hide hides nothing, since %s is not searched; name that "
+                            "folder, or move the files out of it",
+                            pattern, folder);
+                break;
+            }
+        }
+    }
+}
+
 static void find_roots(struct plan *plan)
 {
     JSON_EACH (path, plan->writable) {
@@ -208,6 +226,9 @@ int plan_survey(struct plan *plan, struct error *error)
                     "more than %d files here need hiding or guarding; move them into one folder and name it "
                     "in sandbox.hide, or remove them",
                     SURVEY_COVERS_MAX);
+    if (survey->oversized)
+        return fail(error, "%s " TOO_LARGE_TO_COPY, survey->oversized, GUARDED_FILE_MAX / MIB,
+                    GUARDED_FILE_REMEDY);
 
     const char *path = NULL;
     json_t *mask = NULL;
@@ -217,6 +238,7 @@ int plan_survey(struct plan *plan, struct error *error)
     }
     mounts_add(&plan->mounts, MOUNT_FOLDER, TREE_SCRATCH, NULL, 0, "for masks that are added later");
     warn_of_tracked(plan);
+    warn_of_unsearched(plan);
     return 0;
 }
 
@@ -227,6 +249,7 @@ void survey_clear(struct survey *survey)
     for (size_t i = 0; i < ARRAY_SIZE(values); i++)
         json_decref(values[i]);
     buf_clear(&survey->folders);
+    free(survey->oversized);
     free(survey->index_stamp);
     git_index_clear(&survey->index);
     *survey = (struct survey){0};

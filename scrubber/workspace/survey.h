@@ -11,6 +11,10 @@
 #include "scrubber/workspace/walk.h"
 
 #define SURVEY_COVERS_MAX 4096
+#define GUARDED_FILE_MAX (16 * MIB)
+/* Takes the limit in MiB, and a remedy. */
+#define TOO_LARGE_TO_COPY "is over %zu MiB, too large to copy for the sandbox; %s"
+#define GUARDED_FILE_REMEDY "move it elsewhere, or name it with --write"
 
 struct plan;
 
@@ -32,6 +36,7 @@ struct survey {
     json_t *covers;     /* The outermost git folders. The sandbox has a private stand-in for each. */
     json_t *repos;      /* Every git folder in those, to {role, hash_len}. */
     json_t *tracked;    /* Files that would be hidden if git did not track them. */
+    char *oversized;    /* The first guarded file that is too large to copy. */
     struct buf folders; /* Each that was searched, ended by a NUL. */
     struct timespec began;
     size_t folder_count;

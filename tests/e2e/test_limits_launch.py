@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness.checkouts import make_repo
+from harness.checkouts import make_repo, notes, settle
 from harness.limits import GIB, KIB, MIB, Limit, capped, inside
 
 APP = {"type": "github-app", "app_id": 1, "key": "env:UNUSED"}
@@ -183,6 +183,86 @@ def test_a_git_file_that_is_too_large_to_copy_stops_the_launch(world, name, mib)
     said = launch(world)
     assert f"{name} is over {mib} MiB, too large to copy for the sandbox; use a clone with" in said
     assert "it passed" not in said
+
+
+HOOK, REFLOG = ".git/hooks/pre-commit", ".git/logs/HEAD"
+# The limit in MiB, and the remedy.
+COPIED = {
+    "lefthook.yml": (16, "move it elsewhere, or name it with --write"),
+    ".idea/data": (64, "move it elsewhere, or name it with --write"),
+    HOOK: (64, "shorten it, or move it elsewhere"),
+    REFLOG: (64, "shorten it with `git reflog expire`"),
+}
+
+
+def too_large(path):
+    return "is over {} MiB, too large to copy for the sandbox; {}".format(*COPIED[path])
+
+
+def over_the_limit(path):
+    return COPIED[path][0] * MIB + 1
+
+
+@pytest.fixture
+def copied(world):
+    make_repo(world, {"lefthook.yml": "old\n", ".idea/data": "old\n"})
+    world.write(world.workspace / HOOK, "old\n")
+
+
+def test_a_file_that_is_too_large_to_copy_stops_the_launch(world, copied):
+    for path in COPIED:
+        size = (world.workspace / path).stat().st_size
+        os.truncate(world.workspace / path, over_the_limit(path))
+        said = launch(world)
+        assert f"{path} {too_large(path)}" in said and "it passed" not in said
+        if "--write" in said:
+            assert "it passed" in inside(world, f"test -s {path}", "--write", path)
+        os.truncate(world.workspace / path, size)
+
+
+def test_a_file_that_the_host_makes_too_large_stays_guarded_and_is_said(world, copied):
+    session = world.session()
+    before = session.sh(f"cat {' '.join(COPIED)}", check=True).stdout
+    for path in COPIED:
+        os.truncate(world.write(world.home / "large", "new\n"), over_the_limit(path))
+        (world.home / "large").rename(world.workspace / path)
+    settle(session)
+    assert session.sh(f"head -qc 1000 {' '.join(COPIED)}").stdout == before
+    session.sh(f"echo planted | tee -a {' '.join(COPIED)}", check=True)
+    said = session.end().stderr
+    assert sorted(notes(world, "skipped")) == sorted(notes(world, "withheld")) == sorted(COPIED)
+    for path in COPIED:
+        assert (world.workspace / path).stat().st_size == over_the_limit(path)
+    assert f"skipped {REFLOG}: it {too_large(REFLOG)}" in said
+
+
+def test_a_file_that_grows_too_large_inside_is_kept_whole_and_said(world, copied):
+    paths = ["lefthook.yml", REFLOG]
+    session = world.session()
+    session.sh(" && ".join(f"truncate -s {over_the_limit(path)} {path}" for path in paths), check=True)
+    world.git("commit", "-qm", "second", "--allow-empty", "--no-verify")
+    settle(session)
+    said = session.end().stderr
+    assert f"withheld {REFLOG}: it grew to over 64 MiB inside, too large to carry out; shorten it" in said
+    kept = {file.stat().st_size for file in world.state.glob("workspaces/*/quarantine/*/*")}
+    assert kept >= {over_the_limit(path) for path in paths}
+    assert len(world.git("reflog").splitlines()) == 2
+
+
+def test_what_the_quarantine_has_no_room_for_is_said_and_costs_the_rest_nothing(world, copied):
+    done = world.sh("truncate -s 8G .idea/large && echo small > lefthook.yml")
+    assert done.returncode == 125
+    assert "large.kept could not be kept, since a run's quarantine holds at most 512 MiB" in done.stderr
+    assert [file.read_text() for file in world.state.glob("workspaces/*/quarantine/*/*")] == ["small\n"]
+
+
+def test_whatever_else_is_left_out_of_a_private_copy_is_said(world, copied):
+    (world.workspace / ".idea" / "/".join(["d" * 250] * 5)).mkdir(parents=True)
+    world.write(world.workspace / ".git/config.worktree", "[unclosed")
+    padded(world, world.workspace / ".git/objects/info/alternates", "", 64 * KIB + 1)
+    said = launch(world)
+    assert "it passed" in said and "alternates is over 64 KiB, so git inside will miss" in said
+    assert sorted(notes(world, "skipped")) == [".git/config.worktree", ".idea"]
 
 
 @pytest.mark.plain_only

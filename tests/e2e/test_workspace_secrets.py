@@ -113,6 +113,14 @@ def test_the_policy_hides_more(world, pattern, path):
     assert found(world.sh(SEARCH)) == ["conf/eu/dev.yml"]
 
 
+def test_a_pattern_that_leads_into_a_folder_that_is_not_searched_is_warned_of(world):
+    fill(world.workspace, {"build/token": SECRET, "dist/token": SECRET})
+    world.policy(sandbox={"hide": ["build/token", "dist/**", "/target/", "venv", "src/token"]})
+    done = world.sh("test -s build/token && ! test -s dist/token", check=True)
+    assert "build/token in sandbox.hide hides nothing, since build is not searched; name" in done.stderr
+    assert done.stderr.count("hides nothing") == 1
+
+
 def test_a_linked_secret_is_hidden_where_it_lies(world):
     fill(world.workspace, {"local/values": SECRET})
     assert found(world.outside("sh", "-c", SEARCH)) == ["local/values"]

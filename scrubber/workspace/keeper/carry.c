@@ -90,9 +90,9 @@ static bool carry_toward(struct mirror *mirror, const char *path, const struct r
     };
     if (version_is_locked(mirror, to, path))
         return false;
-    enum outcome outcome = can_carry(now[from], links) && (to == INNER || can_carry(now[to], false))
-                               ? rule->merge(&change)
-                               : OUTCOME_REFUSE;
+    /* What is too large to go out is kept at the end, so nothing comes in over it. */
+    bool replaceable = to == INNER ? !json_flag_at(now[to], "oversized") : can_carry(now[to], false);
+    enum outcome outcome = can_carry(now[from], links) && replaceable ? rule->merge(&change) : OUTCOME_REFUSE;
     if (outcome == OUTCOME_COPY && versions_equal(now[from], now[to]))
         outcome = OUTCOME_NOTHING;
     bool writes = outcome == OUTCOME_COPY || outcome == OUTCOME_REPLACE || outcome == OUTCOME_APPEND;
@@ -211,9 +211,14 @@ static void match_folder(struct mirror *mirror, const char *path, const struct r
 
 void carry_folder(struct mirror *mirror, const char *path)
 {
-    const struct rule *rule = strlen(path) < PATH_LEN_MAX ? rule_for(mirror, path, true) : NULL;
+    const struct rule *rule = rule_for(mirror, path, true);
     if (!rule)
         return;
+    if (strlen(path) >= PATH_LEN_MAX) {
+        report(mirror->keeper, "skipped", mirror->path,
+               "a folder in it has a path too long to copy for the sandbox or to keep; shorten that");
+        return;
+    }
     json_auto_t *names = json_object();
     const bool present[] = {(rule->directions & TOWARD(INNER) || mirror->keeper->running) &&
                                 list_side(mirror, OUTER, path, names),

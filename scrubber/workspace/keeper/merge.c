@@ -231,6 +231,11 @@ enum outcome merge_config(struct change *change)
     json_auto_t *base = parse_config(change->base);
     json_auto_t *changed = parse_config(change->changed);
     json_auto_t *host = change->to == OUTER && !mirror->imported ? parse_config(change->target) : NULL;
+    if (!changed && change->to == INNER) {
+        AUTO_FREE char *path = path_join(mirror->path, change->path);
+        report(mirror->keeper, "skipped", path,
+               "it has too many settings to copy for the sandbox, or a bad line; shorten or mend it");
+    }
     if (!changed || (change->to == OUTER && (!change->changed || (!host && !mirror->imported))))
         return OUTCOME_REFUSE;
     const struct plan *plan = mirror->keeper->plan;

@@ -81,8 +81,12 @@ const char *bytes_of(const json_t *content);
  */
 enum outcome branch_defend(struct change *change);
 
-/* version.c. A version is {bytes, mode, mtime, stamp}; one that cannot be carried has no bytes. */
+/* version.c. A version is {bytes, mode, mtime, stamp, oversized?}; one that cannot be carried has no bytes.
+ */
+/* A file of the host's that is oversized fails the launch, or is reported. */
 json_t *version_read(struct mirror *mirror, enum side side, const char *path);
+/* The cause and the remedy, for a file of the sandbox's. */
+char *version_why_oversized(const struct mirror *mirror, const char *path);
 bool versions_equal(const json_t *a, const json_t *b);
 /* Under git's lock, and only if the file is still `expected`. A NULL version removes it. EBUSY: try later. */
 int version_write(struct mirror *mirror, enum side side, const char *path, json_t *version,

@@ -195,6 +195,11 @@ static void keep_inner(struct mirror *mirror, const char *path, const char *reas
     json_auto_t *inner = version_read(mirror, INNER, path);
     const json_t *bytes = json_object_get(inner, "bytes");
     AUTO_FREE char *whole = path_join(mirror->path, path);
+    if (json_flag_at(inner, "oversized")) {
+        AUTO_FREE char *why = mirror->is_git ? version_why_oversized(mirror, path) : NULL;
+        quarantine_keep_inner(mirror->keeper, whole, why ? why : reason);
+        return;
+    }
     /* A new, empty file holds nothing to keep. */
     if (json_string_length(bytes) == 0 && !json_object_get(mirror->seen[INNER], path))
         return;

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #define REPORTS_MAX 1000
@@ -59,8 +60,7 @@ static char *next_name(struct keeper *keeper, const char *path)
     AUTO_FREE char *folder = folder_in_state(keeper);
     if (keeper->quarantine < 0)
         keeper->quarantine = state_open(folder, &error);
-    if (keeper->quarantine < 0 || keeper->kept_count >= KEPT_COUNT_MAX ||
-        keeper->kept_bytes > KEPT_BYTES_MAX) {
+    if (keeper->quarantine < 0 || keeper->kept_count >= KEPT_COUNT_MAX) {
         keeper_fail(keeper, "%s",
                     keeper->quarantine < 0
                         ? error.text
@@ -76,13 +76,30 @@ static char *next_name(struct keeper *keeper, const char *path)
     return name;
 }
 
+static bool take_room(struct keeper *keeper, const char *name, size_t len)
+{
+    if (!name)
+        return false;
+    if (len > KEPT_BYTES_MAX - keeper->kept_bytes) {
+        keeper_fail(keeper,
+                    "%s could not be kept, since a run's quarantine holds at most %zu MiB; make large files "
+                    "elsewhere, or add --write PATH",
+                    name, KEPT_BYTES_MAX / MIB);
+        return false;
+    }
+    keeper->kept_bytes += len;
+    return true;
+}
+
+static void fail_to_store(struct keeper *keeper)
+{
+    keeper_fail(keeper, "cannot write to the quarantine: %s; make room in the state folder", strerror(errno));
+}
+
 static void store(struct keeper *keeper, const char *name, const char *bytes, size_t len)
 {
-    keeper->kept_bytes += len;
-    if (name && keeper->kept_bytes <= KEPT_BYTES_MAX &&
-        create_file(keeper->quarantine, name, 0600, bytes, len) < 0)
-        keeper_fail(keeper, "cannot write to the quarantine: %s; make room in the state folder",
-                    strerror(errno));
+    if (take_room(keeper, name, len) && create_file(keeper->quarantine, name, 0600, bytes, len) < 0)
+        fail_to_store(keeper);
 }
 
 void quarantine_keep(struct keeper *keeper, const char *action, const char *path, const char *bytes,
@@ -95,9 +112,24 @@ void quarantine_keep(struct keeper *keeper, const char *action, const char *path
 
 static void store_file(struct keeper *keeper, const char *name, int fd)
 {
-    AUTO_BUF struct buf content = BUF(KEPT_BYTES_MAX / 8);
-    (void)read_regular(fd, &content);
-    store(keeper, name, buf_text(&content), content.len);
+    struct stat st;
+    if (fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || !take_room(keeper, name, (size_t)st.st_size))
+        return;
+    AUTO_CLOSE int copy = open_no_links(keeper->quarantine, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    ssize_t sent = copy < 0 ? -1 : 1;
+    for (off_t left = st.st_size; left > 0 && sent > 0; left -= sent)
+        sent = sendfile(copy, fd, NULL, (size_t)left);
+    if (sent < 0)
+        fail_to_store(keeper);
+}
+
+void quarantine_keep_inner(struct keeper *keeper, const char *path, const char *reason)
+{
+    AUTO_CLOSE int fd =
+        open_no_links(keeper->sandbox[HANDLE_ROOT], path + 1, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+    AUTO_FREE char *name = fd < 0 ? NULL : next_name(keeper, path);
+    store_file(keeper, name, fd);
+    report(keeper, "withheld", path, reason);
 }
 
 /* Where it cannot be moved. Its writer may not have finished, so a file is copied as late as possible. */

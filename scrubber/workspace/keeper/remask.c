@@ -18,7 +18,6 @@
 
 #define BIND_WAIT_MS 5
 #define SAVED_SINGLY_MAX 64
-#define FILE_MAX (16 * MIB)
 
 /* Whether the sandbox reaches the host's own file at this path. */
 static bool is_bare(const struct keeper *keeper, const struct walk_entry *entry)
@@ -183,17 +182,39 @@ void remask_inspect(struct keeper *keeper, const struct walk_entry *entry)
     remember(keeper, entry, mask);
 }
 
+/* For a file that could not be read, for the reason in errno: it must be covered all the same. */
+static void take_last_copy(struct keeper *keeper, const char *path, struct buf *content)
+{
+    AUTO_FREE char *reason =
+        errno == EFBIG
+            ? xasprintf("it " TOO_LARGE_TO_COPY, GUARDED_FILE_MAX / MIB, GUARDED_FILE_REMEDY)
+            : xasprintf("it cannot be copied for the sandbox: %s; make it readable", strerror(errno));
+    const struct mount *last = mounts_covering(&keeper->plan->mounts, path);
+    buf_clear(content);
+    *content = BUF(GUARDED_FILE_MAX);
+    if (last && last->kind == MOUNT_FILE)
+        buf_add(content, buf_text(&last->content), last->content.len);
+    report(keeper, "skipped", path, reason);
+}
+
 void remask_guarded(struct keeper *keeper, const struct walk_entry *entry)
 {
-    AUTO_BUF struct buf content = BUF(FILE_MAX);
+    AUTO_BUF struct buf content = BUF(GUARDED_FILE_MAX);
     struct stat st;
     json_object_set_new_nocheck(keeper->survey->known, entry->path,
                                 json_string(identity_at(entry->folder, entry->name).text));
     json_auto_t *mask = secret_mask_for(keeper->plan, entry, true);
     if (mask || keeper->last_pass || !keeper->running ||
-        read_file_no_links(entry->folder, entry->name, &content) < 0 ||
         fstatat(entry->folder, entry->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
         return;
+    if (read_file_no_links(entry->folder, entry->name, &content) < 0) {
+        if (errno == ENOENT)
+            return;
+        take_last_copy(keeper, entry->path, &content);
+        /* The copy that is in place may hold changes, which are kept at the end. */
+        if (!is_bare(keeper, entry))
+            return;
+    }
     struct mount *mount =
         mounts_add_file(&keeper->plan->mounts, entry->path, buf_text(&content), content.len, "");
     mount->flags |= MOUNT_WRITABLE;
@@ -211,20 +232,24 @@ void remask_guarded(struct keeper *keeper, const struct walk_entry *entry)
            "it was replaced during the run, and was open to the sandbox for a moment");
 }
 
+static bool differs_inside(const struct keeper *keeper, const char *path, const struct buf *given)
+{
+    AUTO_BUF struct buf inner = BUF(GUARDED_FILE_MAX);
+    if (read_file_no_links(keeper->sandbox[HANDLE_ROOT], path + 1, &inner) < 0)
+        return errno == EFBIG;
+    return inner.len != given->len || memcmp(buf_text(&inner), buf_text(given), inner.len) != 0;
+}
+
 void remask_keep_changes(struct keeper *keeper)
 {
     const char *path = NULL;
     json_t *identity = NULL;
     json_object_foreach (keeper->survey->known, path, identity) {
         const struct mount *mount = mounts_covering(&keeper->plan->mounts, path);
-        AUTO_BUF struct buf inner = BUF(FILE_MAX);
         if (mount && mount->kind == MOUNT_FILE && (mount->flags & MOUNT_WRITABLE) &&
             !json_object_get(keeper->survey->masks, path) &&
             text_equal(json_string_value(identity), identity_at(AT_FDCWD, path).text) &&
-            read_file_no_links(keeper->sandbox[HANDLE_ROOT], path + 1, &inner) == 0 &&
-            (inner.len != mount->content.len ||
-             memcmp(buf_text(&inner), buf_text(&mount->content), inner.len) != 0))
-            quarantine_keep(keeper, "withheld", path, buf_text(&inner), inner.len,
-                            "it was changed inside, and runs unasked outside");
+            differs_inside(keeper, path, &mount->content))
+            quarantine_keep_inner(keeper, path, "it was changed inside, and runs unasked outside");
     }
 }

@@ -118,6 +118,8 @@ void quarantine_move(struct keeper *keeper, const struct walk_entry *entry, cons
 /* Stores a copy, and reports `action`. */
 void quarantine_keep(struct keeper *keeper, const char *action, const char *path, const char *bytes,
                      size_t len, const char *reason);
+/* Withholds the sandbox's private file at `path`, without reading it into memory. */
+void quarantine_keep_inner(struct keeper *keeper, const char *path, const char *reason);
 void quarantine_finish(struct keeper *keeper);
 /* Gives the owner back the right to list and change a folder. */
 int folder_unlock(int parent, const char *name);

@@ -56,20 +56,43 @@ static size_t most_bytes(const char *path)
     return text_equal(path, "index") || text_after(path, "sharedindex.") ? GIT_INDEX_MAX : FILE_MAX;
 }
 
-/* Without one of these, git inside would take every file, or every branch, for gone. */
-static void require_room(const struct mirror *mirror, const char *path, const struct stat *st)
+static const char *remedy_for_size(const struct mirror *mirror, const char *path)
 {
-    static const char *const needed[] = {"index", "sharedindex.*", "packed-refs", NULL};
-    if (mirror->is_git && (size_t)st->st_size > most_bytes(path) && text_matches_any(path, needed))
-        keeper_fail(mirror->keeper,
-                    "%s/%s is over %zu MiB, too large to copy for the sandbox; use a clone with a sparse "
-                    "index, or with fewer refs",
-                    mirror->path, path, most_bytes(path) / MIB);
+    static const char *const lists[] = {"index", "sharedindex.*", "packed-refs", NULL};
+    if (!mirror->is_git)
+        return GUARDED_FILE_REMEDY;
+    if (text_matches_any(path, lists))
+        return "use a clone with a sparse index, or with fewer refs";
+    /* Its lines are the stashes themselves. */
+    if (text_equal(path, "logs/refs/stash"))
+        return "drop the stashes that you no longer need";
+    return text_after(path, "logs/") ? "shorten it with `git reflog expire`"
+                                     : "shorten it, or move it elsewhere";
 }
 
-static json_t *read_bytes(int folder, const char *path, int place, const struct stat *st)
+/* git inside would take what is missing for deleted, so no run starts without it. */
+static void note_oversized(const struct mirror *mirror, const char *path)
 {
-    if ((!S_ISREG(st->st_mode) && !S_ISLNK(st->st_mode)) || (size_t)st->st_size > most_bytes(path))
+    struct keeper *keeper = mirror->keeper;
+    AUTO_FREE char *whole = path_join(mirror->path, path);
+    AUTO_FREE char *reason =
+        xasprintf("it " TOO_LARGE_TO_COPY, most_bytes(path) / MIB, remedy_for_size(mirror, path));
+    if (keeper->running)
+        report(keeper, "skipped", whole, reason);
+    else
+        keeper_fail(keeper, "%s " TOO_LARGE_TO_COPY, whole, most_bytes(path) / MIB,
+                    remedy_for_size(mirror, path));
+}
+
+char *version_why_oversized(const struct mirror *mirror, const char *path)
+{
+    return xasprintf("it grew to over %zu MiB inside, too large to carry out; %s", most_bytes(path) / MIB,
+                     remedy_for_size(mirror, path));
+}
+
+static json_t *read_bytes(int folder, int place, const struct stat *st)
+{
+    if (!S_ISREG(st->st_mode) && !S_ISLNK(st->st_mode))
         return NULL;
     AUTO_FREE char *bytes = xmalloc((size_t)st->st_size + 1);
     AUTO_CLOSE int fd =
@@ -116,16 +139,19 @@ static json_t *read_version(struct mirror *mirror, enum side side, const char *p
         return errno == ENOENT || errno == ENOTDIR ? NULL : json_object();
     if (S_ISDIR(st.st_mode))
         return NULL;
-    if (side == OUTER && !mirror->keeper->running)
-        require_room(mirror, path, &st);
     json_auto_t *stamp = stamp_of(&st);
     json_t *seen = json_object_get(mirror->seen[side], path);
     if (st.st_size >= STAMP_TRUSTED_SIZE && json_equal(stamp, json_object_get(seen, "stamp")))
         return json_incref(seen);
     json_t *bytes = side == OUTER ? masked_bytes(mirror, path, &st) : NULL;
-    return json_pack("{so* si sI sO}", "bytes",
-                     bytes ? bytes : read_bytes(mirror->fds[side], path, place, &st), "mode", (int)st.st_mode,
-                     "mtime", (json_int_t)nanoseconds(st.st_mtim), "stamp", stamp);
+    bool oversized = !bytes && (size_t)st.st_size > most_bytes(path);
+    if (oversized && side == OUTER)
+        note_oversized(mirror, path);
+    if (!bytes && !oversized)
+        bytes = read_bytes(mirror->fds[side], place, &st);
+    return json_pack("{so* si sI sO so*}", "bytes", bytes, "mode", (int)st.st_mode, "mtime",
+                     (json_int_t)nanoseconds(st.st_mtim), "stamp", stamp, "oversized",
+                     oversized ? json_true() : NULL);
 }
 
 json_t *version_read(struct mirror *mirror, enum side side, const char *path)
