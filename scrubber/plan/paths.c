@@ -35,15 +35,20 @@ static int check_showable(const char *real, const char *role, struct stat *st, s
     return 0;
 }
 
-/* A link that a sandbox could have planted may lead elsewhere in that place, and no further. */
-static int check_links(const char *path, const char *real, const char *role, struct error *error)
+/*
+ * A link that a sandbox could have planted may lead elsewhere in that place, and no further. For writing it
+ * may lead nowhere, since --write lifts the masks and guards of what it names.
+ */
+static int check_links(const char *path, const char *real, bool writable, const char *role,
+                       struct error *error)
 {
     json_auto_t *trail = path_trail(path);
     JSON_EACH (step, trail) {
         struct stat st;
         const char *at = json_string_value(step);
         AUTO_FREE char *folder = path_parent(at);
-        if (lstat(at, &st) == 0 && S_ISLNK(st.st_mode) && written_holds(folder) && !written_holds(real))
+        if (lstat(at, &st) == 0 && S_ISLNK(st.st_mode) && written_holds(folder) &&
+            (writable || !written_holds(real)))
             return fail(
                 error,
                 "refusing %s as %s: it leads to %s through the link %s, which a sandbox could have made; "
@@ -58,7 +63,7 @@ static int add_path(struct plan *plan, const char *path, bool writable, struct e
     const char *role = writable ? "a --write path" : "a --read path";
     AUTO_FREE char *real = path_resolved(path);
     struct stat st;
-    if (check_showable(real, role, &st, error) < 0 || check_links(path, real, role, error) < 0)
+    if (check_showable(real, role, &st, error) < 0 || check_links(path, real, writable, role, error) < 0)
         return -1;
     unsigned flags = writable ? MOUNT_WRITABLE : 0;
     if (S_ISCHR(st.st_mode))

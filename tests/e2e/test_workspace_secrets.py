@@ -135,10 +135,12 @@ def test_read_gives_one_file_back_for_one_run(world):
     assert found(world.sh(SEARCH)) == []
 
 
-def test_a_planted_link_does_not_turn_read_onto_a_secret(world):
+def test_a_planted_link_does_not_turn_read_or_write_onto_a_secret(world):
     fill(world.workspace, {"config/.env": SECRET})
     world.sh("ln -s config data", check=True)
     assert found(world.sh(SEARCH, flags=["--read", "data"])) == []
+    done = world.sh("cat config/.env", flags=["--write", "data"])
+    assert done.stdout == "" and "which a sandbox could have made; if that is right, name the" in done.stderr
 
 
 def test_single_names_and_test_values_come_through(world):
