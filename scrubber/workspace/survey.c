@@ -36,13 +36,21 @@ bool survey_precedes(const struct survey *survey, const struct stat *st)
                                                       : st->st_ctim.tv_nsec >= survey->began.tv_nsec;
 }
 
+/* Outside the workspace, a --write path is as a rule another project, which is guarded like this one. */
+static bool opens(const struct plan *plan, const char *written)
+{
+    const char *root = plan->workspace.root;
+    if (path_below(root, written))
+        return false;
+    return path_below(written, root) ||
+           (name_runs_unasked(written, path_name(written)) && !json_list_has(plan->survey.roots, written));
+}
+
 bool survey_is_opened(const struct plan *plan, const char *path)
 {
-    JSON_EACH (folder, plan->writable) {
-        const char *relative = path_below(json_string_value(folder), plan->workspace.root);
-        if (relative && relative[0] && path_below(path, json_string_value(folder)))
+    JSON_EACH (folder, plan->writable)
+        if (path_below(path, json_string_value(folder)) && opens(plan, json_string_value(folder)))
             return true;
-    }
     return false;
 }
 

@@ -59,7 +59,7 @@ bool survey_precedes(const struct survey *survey, const struct stat *st);
 const char *survey_shown(const struct plan *plan, const char *path);
 /* Whether `path` lies in one of the listed paths. Gives that one. */
 const char *paths_holding(json_t *paths, const char *path);
-/* Whether the user opened this part of the workspace with --write, so that nothing in it is guarded. */
+/* Whether the user opened this part of a root with --write, so that nothing in it is guarded. */
 bool survey_is_opened(const struct plan *plan, const char *path);
 
 /* secrets.c */

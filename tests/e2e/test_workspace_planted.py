@@ -262,6 +262,17 @@ def test_write_opens_an_auto_run_path(world):
     assert [file.read_text() for file in (world.workspace / ".vscode").iterdir()] == ["wanted\n"] * 2
 
 
+def test_write_opens_an_auto_run_path_under_another_write_path(world):
+    other = world.home / "other"
+    fill(other, {".vscode/tasks.json": "old\n", "tool/.envrc": "old\n"})
+    flags = ["--write", other, "--write", other / ".vscode", "--write", other / "tool"]
+    world.sh(f"cd {other} && echo new | tee .vscode/tasks.json tool/.envrc", flags=flags, check=True)
+    assert [(other / path).read_text() for path in (".vscode/tasks.json", "tool/.envrc")] == [
+        "new\n",
+        "old\n",
+    ]
+
+
 def test_repositories_under_a_write_path_are_guarded_too(world):
     other = make_repo(world, at=world.home / "other" / "tool")
     world.sh(
@@ -441,7 +452,7 @@ def test_a_nested_sandbox_cannot_pass_its_replacement_off_as_the_hosts(world):
     session.sh(
         "echo planted > draft && bwrap --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64"
         " /usr/bin/python3 -c"
-        " 'import os; os.rename(\"draft\", \".mcp.json\", src_dir_fd=3, dst_dir_fd=3)' 3<.",
+        ' \'import os; os.rename("draft", ".mcp.json", src_dir_fd=3, dst_dir_fd=3)\' 3<.',
         check=True,
     )
     session.end()
