@@ -103,6 +103,7 @@ def test_a_worktree_added_inside_lasts(world, place):
         f"git worktree add -q {place} && cd {place} && {WORK.format('a')} && touch b && git add b", check=True
     )
     assert world.git("-C", place, "status", "--short", "--branch").splitlines() == ["## x", "A  b"]
+    assert [path for path in notes(world, "withheld") if path.startswith(".git/")] == []
     world.sh(f"cd {place} && git commit -qm b", check=True)
     assert world.git("-C", place, "status", "--short") == ""
 

@@ -203,7 +203,9 @@ static void keep_inner(struct mirror *mirror, const char *path, const char *reas
     /* A new, empty file holds nothing to keep. */
     if (json_string_length(bytes) == 0 && !json_object_get(mirror->seen[INNER], path))
         return;
-    if (bytes && (always || !versions_equal(inner, json_object_get(mirror->seen[INNER], path))))
+    bool differs = !versions_equal(inner, json_object_get(mirror->seen[INNER], path)) &&
+                   !versions_equal(inner, json_object_get(mirror->seen[OUTER], path));
+    if (bytes && (always || differs))
         quarantine_keep(mirror->keeper, "withheld", whole, bytes_of(bytes), json_string_length(bytes),
                         reason);
 }
