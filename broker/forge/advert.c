@@ -26,7 +26,7 @@ static int convert_ref(struct advert *advert, const struct bytes *payload, struc
     AUTO_FREE char *line = packet_text(payload);
     if (text_equal(line, "version 1") || text_after(line, "shallow "))
         return 0;
-    advert->id_len = strspn(line, LOWER_HEX);
+    advert->id_len = strspn(line, TEXT_HEX);
     const char *name = line + advert->id_len;
     if ((advert->id_len != SHA1_HEX && advert->id_len != SHA256_HEX) || name[0] != ' ')
         return -1;

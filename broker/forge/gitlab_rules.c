@@ -3,10 +3,6 @@
 #include "broker/forge/terms.h"
 #include "common/text.h"
 
-#define READ "GET HEAD"
-#define WRITE "POST PUT PATCH DELETE"
-#define OTHERWISE NULL
-
 /*
  * Paths are as in rest_rules.c. A token's scopes cover a whole project, so the rows for reads bind it too.
  *

@@ -28,8 +28,7 @@ static void tie(json_t *nodes, const json_t *id, json_t *loan, const struct grap
         json_pack("{sO ss sO*}", "loan", loan, "place", place->name, "number", number ? number : known);
     json_object_del(nodes, json_string_value(id));
     json_object_set_new(nodes, json_string_value(id), fresh);
-    if (json_object_size(nodes) > GRAPHQL_NODES_MAX)
-        json_object_del(nodes, json_object_iter_key(json_object_iter(nodes)));
+    json_keep_newest(nodes, GRAPHQL_NODES_MAX);
 }
 
 /* By the request's fields, never the reply's keys: with an alias, any text could be called "id". */

@@ -162,7 +162,7 @@ static int take_object(struct reader *reader, struct object *object)
 static bool take_id_line(struct bytes *text, const char *key, size_t id_len, char *id)
 {
     if (!bytes_take(text, key) || text->len <= id_len || text->at[id_len] != '\n' ||
-        text_copy(id, id_len + 1, text->at, id_len) < 0 || !text_made_of(id, LOWER_HEX))
+        text_copy(id, id_len + 1, text->at, id_len) < 0 || !text_made_of(id, TEXT_HEX))
         return false;
     bytes_skip(text, id_len + 1);
     return true;

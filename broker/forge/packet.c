@@ -27,7 +27,7 @@ enum packet_kind packet_take(struct bytes *input, struct bytes *payload)
         return PACKET_INCOMPLETE;
     if (bytes_take(input, PACKET_FLUSH))
         return PACKET_END;
-    if (text_copy(head, sizeof(head), input->at, PACKET_HEAD) < 0 || !text_made_of(head, LOWER_HEX))
+    if (text_copy(head, sizeof(head), input->at, PACKET_HEAD) < 0 || !text_made_of(head, TEXT_HEX))
         return PACKET_MALFORMED;
     size_t len = strtoul(head, NULL, 16);
     if (len <= PACKET_HEAD || len > PACKET_MAX)

@@ -3,7 +3,6 @@
 
 #include "common/buf.h"
 
-#define LOWER_HEX "0123456789abcdef"
 #define SHA1_HEX 40 /* The lengths of an object's id. */
 #define SHA256_HEX 64
 

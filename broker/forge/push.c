@@ -14,7 +14,7 @@ bool id_is_none(const char *id)
 
 static bool is_id(const struct push *push, const char *text)
 {
-    return text && text_made_of(text, LOWER_HEX) && strlen(text) == (push->sha256 ? SHA256_HEX : SHA1_HEX);
+    return text && text_made_of(text, TEXT_HEX) && strlen(text) == (push->sha256 ? SHA256_HEX : SHA1_HEX);
 }
 
 /* As git-check-ref-format(1) has it; and printable UTF-8, so that records and prompts show what is pushed. */
@@ -77,7 +77,7 @@ static int read_line(struct push *push, struct bytes payload, struct error *erro
     bool first = json_array_size(push->commands) == 0;
     const char *shallow = text_after(line, "shallow ");
     if (first && payload.len == 0 && shallow) {
-        if (!text_made_of(shallow, LOWER_HEX) || strlen(shallow) > SHA256_HEX ||
+        if (!text_made_of(shallow, TEXT_HEX) || strlen(shallow) > SHA256_HEX ||
             json_object_size(push->shallow) == PUSH_SHALLOWS_MAX)
             return fail(error, "its shallow lines are malformed, or over %d", PUSH_SHALLOWS_MAX);
         return json_object_set_new(push->shallow, shallow, json_true());

@@ -5,10 +5,6 @@
 
 #include <string.h>
 
-#define READ "GET HEAD"
-#define WRITE "POST PUT PATCH DELETE"
-#define OTHERWISE NULL
-
 /*
  * In a path, # is a number, * is one part, + is one or more (a name with slashes), {a,b} is one of those,
  * and ** is whatever follows, if anything.

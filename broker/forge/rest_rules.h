@@ -3,6 +3,11 @@
 
 #include "common/json.h"
 
+/* For the rows of tables. */
+#define READ "GET HEAD"
+#define WRITE "POST PUT PATCH DELETE"
+#define OTHERWISE NULL
+
 struct rest_rule {
     const char *methods;
     const char *path;  /* Below /repos/OWNER/NAME. */

@@ -24,8 +24,7 @@
 
 static json_t *to_app_id(const char *text, UNUSED const struct reader *reader)
 {
-    uint64_t id = 0;
-    return text_to_number(text, INT64_MAX, &id) == 0 && id > 0 ? json_integer((json_int_t)id) : NULL;
+    return count_up_to(text, INT64_MAX);
 }
 
 static json_t *to_client_id(const char *text, UNUSED const struct reader *reader)

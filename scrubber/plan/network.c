@@ -20,7 +20,7 @@ int plan_allow_host(struct plan *plan, const char *text, const char *rule, struc
     struct endpoint pattern;
     if (endpoint_pattern_parse(text, &pattern) < 0)
         return fail(error, "%s holds a host that is not valid", rule);
-    if (json_array_size(json_object_get(plan->network, "allow")) == HOSTS_MAX)
+    if (json_array_size(json_object_get(plan->network, "allow")) >= HOSTS_MAX)
         return fail(error, "this run would have over %d allowed hosts; let *.DOMAIN stand for many",
                     HOSTS_MAX);
     const char *ceiling = ceiling_against_host(plan->policy, text);

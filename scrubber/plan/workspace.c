@@ -103,12 +103,9 @@ int workspace_save(struct workspace *workspace, struct error *error)
 {
     if (json_equal(workspace->record, workspace->stored))
         return 0;
-    AUTO_CLOSE int folder = state_open(workspace->state, error);
+    AUTO_CLOSE int folder = state_lock(workspace->state, error);
     if (folder < 0)
         return -1;
-    AUTO_CLOSE int lock = lock_folder(folder);
-    if (lock < 0)
-        return fail_errno(error, "cannot lock the workspace's record");
     json_auto_t *latest = read_record(workspace->state, error);
     if (!latest)
         return -1;

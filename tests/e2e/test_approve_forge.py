@@ -162,7 +162,7 @@ def test_otherwise_deny_and_a_missing_permission_ask_nobody(world, forge, repo, 
     world.use_forge(forge, deliver=None, permissions=FULL, otherwise="deny")
     assert world.sh(f"{commit('one')}; {MAIN}; {merge}").stderr.count("otherwise: deny") == 2
     use_personal_token(world, forge, {"contents": "read", "pull_requests": "write"})
-    said = world.sh(f"{merge}; gh api repos/acme/api/hooks; gh api -X POST repos/acme/api/forks").stderr
+    said = world.sh(f"{merge}; gh api repos/acme/api/hooks; gh api -X POST repos/acme/api/autolinks").stderr
     assert 'it needs "contents: write" even with a yes' in said and "nobody is asked about a read" in said
     assert "only listed calls are asked about" in said and world.log("approval") == []
 

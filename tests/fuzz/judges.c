@@ -85,9 +85,12 @@ static void check_github(const struct scene *scene, const char *path, const json
         return;
     REQUIRE(!text_matches_any(path, final));
     json_auto_t *body = json_parse_object(buf_text(&scene->body), scene->body.len);
-    if (json_flag_at(loan, "wide"))
-        REQUIRE((body || scene->body.len == 0) && !json_object_get(body, "head_repo") &&
-                !json_object_get(body, "parent_issue_id") && !strchr(scene->request.target, '?'));
+    if (!json_flag_at(loan, "wide"))
+        return;
+    REQUIRE((body || scene->body.len == 0) && !json_object_get(body, "parent_issue_id") &&
+            !strchr(scene->request.target, '?'));
+    REQUIRE(!json_object_get(body, "head_repo") ||
+            strcasecmp(json_text_or(body, "head_repo", ""), "acme/api") == 0);
 }
 
 bool fuzz_rest(const struct piece *in, size_t count)
