@@ -7,11 +7,16 @@ SANITIZER_OPTIONS=(
     '-Db_sanitize=address,undefined' -Doptimization=g -Ddebug=false -Dc_args=-g1 -Dc_link_args=-static-libubsan
 )
 
-# configure DIR OPTION...: after the first time, ninja itself notices changes to the meson files.
+# configure DIR OPTION...: ninja notices changes to the meson files, but not to these options.
 configure() {
-    local dir=$1
+    local dir=$1 stamp=$1/dev-options
     shift
-    [[ -f $dir/build.ninja ]] || locked "$dir" meson setup "$dir" "$@"
+    if [[ ! -f $dir/build.ninja ]]; then
+        locked "$dir" meson setup "$dir" "$@"
+    elif [[ ! -f $stamp || $(<"$stamp") != "$*" ]]; then
+        locked "$dir" meson configure "$dir" "$@"
+    fi
+    echo "$*" >"$stamp"
 }
 
 # build DIR
@@ -38,8 +43,8 @@ can_create() {
 
 # build_release OPTION...
 build_release() {
-    configure build-release --buildtype=release "$@"
-    meson configure build-release "$@"
+    # The compiler's flags are those of build/, so what is installed is what is tested and measured.
+    configure build-release -Dstrip=true "$@"
     locked build-release ninja -C build-release
 }
 
