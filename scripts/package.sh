@@ -36,6 +36,8 @@ make_installations() {
     mkdir "$into"
     (
         cd "$work/stint" || exit
+        # With the flags of build/, ccache has nearly every object already.
+        meson setup build-release -Dwerror=true
         # With DESTDIR, no AppArmor profile is left behind for a temporary path.
         DESTDIR=$work/root ./dev install --prefix "$into/from-git"
         mv "$work/root$into/from-git" "$into/"

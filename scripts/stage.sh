@@ -92,10 +92,12 @@ in_stage_as_user() {
     "${DROP[@]}" "${COMMAND[@]}" "$@"
 }
 
-# Each TLS client parses all of the machine's root certificates when it starts, and no test's server is under any
-# of them. So where root is at hand, the command gets a mount namespace in which there is only one.
-in_stage_with_one_root() {
-    local certs=/etc/ssl/certs
+# Where root is at hand, the command gets a mount namespace that saves it time in two ways. Each TLS client parses
+# all of the machine's root certificates when it starts, and no test's server is under any of them, so there is only
+# one. And the sanitized build's homes are in memory, while the plain build's stay on the disk.
+in_stage_with_own_mounts() {
+    local certs=/etc/ssl/certs in_memory=
+    [[ $STAGE_BUILD != build-asan ]] || in_memory=$STAGE/user
     if ! { ((EUID == 0)) || sudo -n true; } 2>/dev/null || ! as_root unshare --mount true 2>/dev/null; then
         in_stage_as_user "$@"
         return
@@ -104,8 +106,11 @@ in_stage_with_one_root() {
     sed '/END CERTIFICATE/q' "$certs/ca-certificates.crt" >"$STAGE/certs/ca-certificates.crt"
     user_command || return
     # shellcheck disable=SC2016 # For the inner shell.
-    as_root unshare --mount sh -c 'mount --bind "$1" "$2" && shift 2 && exec "$@"' - "$STAGE/certs" "$certs" \
-        "${DROP[@]}" "${COMMAND[@]}" "$@"
+    as_root unshare --mount sh -ec '
+        mount --bind "$1" "$2"
+        [ -z "$3" ] || { mount -t tmpfs -o "mode=755,uid=$4" homes "$3" && install -d -o "$4" "$3/home"; }
+        shift 4
+        exec "$@"' - "$STAGE/certs" "$certs" "$in_memory" "$(id -u "$TEST_USER")" "${DROP[@]}" "${COMMAND[@]}" "$@"
 }
 
 in_stage_as_root() {
@@ -117,7 +122,7 @@ in_stage_as_root() {
 # pytest_round e2e|root|install [PYTEST ARGS]: pytest takes the whole folder only if the arguments name no tests.
 pytest_round() {
     local runner=in_stage_as_user
-    [[ $1 != e2e ]] || runner=in_stage_with_one_root
+    [[ $1 != e2e ]] || runner=in_stage_with_own_mounts
     [[ $1 != root ]] || runner=in_stage_as_root
     # Without the folder, pytest would fall back on every test that it can find.
     [[ -d $STAGE/tests/$1 ]] || die "there is no tests/$1"

@@ -69,6 +69,8 @@ run_all_tests() {
     # The lanes cannot both ask at the terminal.
     apparmor_get_consent /tmp/stint.XXXXXX/{usr/local/bin/stint,tools/bwrap,installed/{from-git,deb/usr,bare}/bin/stint}
     can_be_root || true
+    # A cache of the checkout's own, through which build/ and the installations share their objects.
+    export CCACHE_DIR=$PWD/build-cache CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 CCACHE_MAXSIZE=500M
     rm -rf "$TEST_LOGS"
     mkdir -p "$TEST_LOGS"
     say "testing build and build-asan side by side; each step writes its output to $TEST_LOGS/"

@@ -1,3 +1,4 @@
+import shutil
 import signal
 import tempfile
 import threading
@@ -26,6 +27,13 @@ def deadline():
         signal.alarm(5 * PATIENCE_S)
     yield
     signal.alarm(0)
+
+
+@pytest.fixture
+def tmp_path(tmp_path):
+    """It is removed at once, which is far cheaper than after its files have reached the disk."""
+    yield tmp_path
+    shutil.rmtree(tmp_path, ignore_errors=True)
 
 
 @pytest.fixture

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -12,6 +14,7 @@ from typing import Any, TypeVar
 
 from standins.forge import Forge
 from standins.issuer import given
+from standins.snapshot import Snapshot
 
 BIN = Path(os.environ.get("STINT_TEST_BIN", Path(__file__).resolve().parents[2] / "build"))
 PATIENCE_S = 120  # Only ends a test that hangs; nothing is timed.
@@ -38,6 +41,13 @@ def check_sanitizers(output: str) -> None:
     """Broker and gateway share stint's stderr, and their exit status is not stint's."""
     if "Sanitizer" in output or "runtime error:" in output:
         raise AssertionError(output)
+
+
+@functools.lru_cache(maxsize=None)
+def _home_with_a_ca() -> Snapshot:
+    with tempfile.TemporaryDirectory() as home:
+        subprocess.run([BIN / "../libexec/stint/stint-broker", "authority"], env={"HOME": home}, check=True)
+        return Snapshot(Path(home))
 
 
 class World:
@@ -150,8 +160,14 @@ class World:
     def stint(self, *args: Word, **options: Any) -> Run:
         return self.outside(BIN / "stint", *args, **options)
 
+    def _give_a_ca(self) -> None:
+        """Making one would double a first run's time. Runs by `stint` and `spawn` make their own."""
+        if self.policy_file.exists() and not self.state.exists() and os.geteuid() != 0:
+            _home_with_a_ca().copy_to(self.home)
+
     def run(self, *argv: Word, flags: Sequence[Word] = (), **options: Any) -> Run:
         """stint run FLAGS -- ARGV"""
+        self._give_a_ca()
         return self.stint("run", *flags, "--", *argv, **options)
 
     def sh(self, script: str, **options: Any) -> Run:
@@ -169,6 +185,7 @@ class World:
 
     def session(self, flags: Sequence[Word] = (), **options: Any) -> Session:
         """A shell that stays running inside."""
+        self._give_a_ca()
         return Session(self, self.spawn(BIN / "stint", "run", *flags, "--", "sh", **options))
 
     def finish(self, process: subprocess.Popen[str]) -> Run:

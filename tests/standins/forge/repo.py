@@ -4,11 +4,15 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..snapshot import Snapshot
+
 GIT_ENV = {
     "PATH": "/usr/local/bin:/usr/bin:/bin",
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_CONFIG_GLOBAL": "/dev/null",
 }
+
+_first_made: dict[tuple[str, str], Snapshot] = {}
 
 
 @dataclass
@@ -52,9 +56,14 @@ class Repo:
         return f"https://{self.host}/{self.full_name}.git"
 
     def create(self) -> None:
+        """Only the first of a name is made by git. The others are copies."""
         self.path.mkdir(parents=True)
+        if (kind := (self.name, self.default_branch)) in _first_made:
+            _first_made[kind].copy_to(self.path)
+            return
         self.git("init", "--bare", "--template=", f"--initial-branch={self.default_branch}")
         self._import(_full_ref(self.default_branch), None, {"README.md": f"# {self.name}\n"}, "First commit")
+        _first_made[kind] = Snapshot(self.path)
 
     def open_topic(self, title: str, head: str | None = None) -> Topic:
         self.topics.append(Topic(len(self.topics) + 1, title, head))
