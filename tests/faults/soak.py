@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from faults.runs import RunScene
 from faults.scene import Scene
 from faults.serving import ServiceScene
 from harness.processes import descendants
+from harness.world import wait_until
 
 SLACK_BYTES = 4096  # The allocator rounds a block up by chance.
 LAST_WINDOWS_MOST = 20
@@ -33,8 +35,19 @@ def _resident_kib(leader: int) -> int:
     return total
 
 
+def _has_signed_its_log(scene: ServiceScene) -> bool:
+    """If not, a checkpoint is made due."""
+    signed = bool(scene.site.log("log.checkpoint"))
+    if not signed:
+        with contextlib.suppress(FileNotFoundError):
+            os.utime(f"{scene.world.log_file}.d/upkeep", (0, 0))
+    return signed
+
+
 @contextlib.contextmanager
 def _service_minter(scene: ServiceScene) -> Iterator[Callable[[], object]]:
+    # At the first checkpoint, which would come after ten minutes, OpenSSL sets up 60 KiB that it keeps.
+    wait_until(lambda: _has_signed_its_log(scene), "the first checkpoint")
     # One token for all, since the service caches those that it has verified.
     identity = scene.site.issuer.token(sub="soaker", exp=int(time.time()) + 3000)
     yield lambda: scene.lend(identity)
