@@ -2,6 +2,7 @@
 # ./dev test. Each build has a lane of steps, and the two lanes run side by side, so that no core waits.
 
 TEST_LOGS=build/test-logs
+SAMPLING=(--sample)
 
 # row LANE STEP ELAPSED PROCESSOR [RESULT]
 row() {
@@ -59,8 +60,10 @@ lane() {
             admit_installations
             step tests/install pytest_round install -n 2
         fi
+        step tests/e2e pytest_round e2e -n 3 "${SAMPLING[@]}"
+    else
+        step tests/e2e pytest_round e2e -n 5
     fi
-    step tests/e2e pytest_round e2e
     unstage
 }
 

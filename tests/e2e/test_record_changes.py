@@ -271,12 +271,12 @@ def test_a_killed_run_still_has_its_changes_recorded(world):
     assert diff_of(world, "README").endswith("-one\n+two\n")
 
 
-def test_sizes_are_bounded_and_a_flood_of_new_files_hides_no_other_change(world):
+def test_sizes_are_bounded_and_large_files_hide_no_other_change(world):
     make_repo(world)
     world.sh(
         """seq 300000 >a-large; printf 'a\\0b' >a-binary
            for n in $(seq 18); do printf %01000000d 0 >b$n; done
-           for n in $(seq 2080); do : >c$n; done; echo two >README; echo x >z.sh""",
+           echo two >README; echo x >z.sh""",
         check=True,
     )
     found = changes(world)
@@ -287,5 +287,12 @@ def test_sizes_are_bounded_and_a_flood_of_new_files_hides_no_other_change(world)
     ]
     assert diff_of(world, "README").endswith("+two\n") and diff_of(world, "z.sh").endswith("+x\n")
     assert diff_file(world).stat().st_size <= 16 << 20
-    assert (len(found), world.log("changes")[0]["files"]) == (2002, 2102)
+
+
+def test_a_flood_of_new_files_hides_no_other_change(world):
+    """Which of the new files are left out depends on the file system's order."""
+    make_repo(world)
+    world.sh("for n in $(seq 2100); do : >c$n; done; echo two >README; echo x >z.sh", check=True)
+    assert diff_of(world, "README").endswith("+two\n") and diff_of(world, "z.sh").endswith("+x\n")
+    assert (len(changes(world)), world.log("changes")[0]["files"]) == (2002, 2102)
     assert world.log("dropped")[0]["count"] == world.log("run.end")[0]["dropped"] == 100

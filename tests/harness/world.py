@@ -17,6 +17,7 @@ from standins.issuer import given
 from standins.snapshot import Snapshot
 
 BIN = Path(os.environ.get("STINT_TEST_BIN", Path(__file__).resolve().parents[2] / "build"))
+BROKER = BIN / "../libexec/stint/stint-broker"
 PATIENCE_S = 120  # Only ends a test that hangs; nothing is timed.
 # Set-up needs no upkeep, no threads and no disk.
 THRIFTY_GIT = ("-c", "maintenance.auto=false", "-c", "pack.threads=1", "-c", "core.fsync=none")
@@ -46,7 +47,7 @@ def check_sanitizers(output: str) -> None:
 @functools.lru_cache(maxsize=None)
 def _home_with_a_ca() -> Snapshot:
     with tempfile.TemporaryDirectory() as home:
-        subprocess.run([BIN / "../libexec/stint/stint-broker", "authority"], env={"HOME": home}, check=True)
+        subprocess.run([BROKER, "authority"], env={"HOME": home}, check=True)
         return Snapshot(Path(home))
 
 
