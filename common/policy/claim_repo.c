@@ -58,8 +58,8 @@ static json_t *to_grant_repo(const char *text, const struct reader *reader)
 }
 
 const struct type type_grant_repo = {
-    "OWNER/NAME, where * stands for any text within a part, as in \"acme/*\"; with who, one "
-    "${claims.NAME} may stand for the path or a piece of it",
+    "OWNER/NAME of up to 255 bytes, where * stands for any text within a part, as in \"acme/*\"; with who, "
+    "one ${claims.NAME} may stand for the path or a piece of it",
     .convert = to_grant_repo};
 
 static void expand_value(const json_t *entry, const char *value, const char *default_host, json_t *patterns)

@@ -95,7 +95,7 @@ static json_t *to_https_url(const char *text, UNUSED const struct reader *reader
 
 const struct type type_text = {"one line of text", .convert = to_text};
 const struct type type_flag = {"true or false", .convert = to_flag};
-const struct type type_duration = {"a duration of 1s or more, such as 90s, 15m or 1h30m",
+const struct type type_duration = {"a duration from 1s to 366 days, such as 90s, 15m or 1h30m",
                                    .convert = to_duration};
 const struct type type_port = {"a port number from 1 to 65535", .convert = to_port};
 const struct type type_path = {"a path", .convert = to_path};
@@ -105,13 +105,17 @@ const struct type type_secret = {
     "for a signing key also aws-kms:ARN or "
     "pkcs11:token=LABEL;object=LABEL?module-path=PATH&pin-source=REFERENCE",
     .convert = to_secret};
-const struct type type_host = {"HOST or HOST:PORT, with no scheme or path, and not a metadata service",
-                               .convert = to_host};
+const struct type type_host = {
+    "HOST or HOST:PORT, with no scheme or path, a name of up to 253 bytes, and not a metadata service",
+    .convert = to_host};
 const struct type type_host_pattern = {
-    "HOST, HOST:PORT or \"*.DOMAIN\", with no scheme or path (network.allow_any opens every host)",
+    "HOST, HOST:PORT or \"*.DOMAIN\", with no scheme or path, and a name of up to 253 bytes "
+    "(network.allow_any opens every host)",
     .convert = to_host_pattern};
-const struct type type_repo = {"OWNER/NAME or HOST/OWNER/NAME", .convert = to_repo};
+const struct type type_repo = {"OWNER/NAME or HOST/OWNER/NAME, with a path of up to 255 bytes",
+                               .convert = to_repo};
 const struct type type_repo_pattern = {
-    "OWNER/NAME, where * stands for any text within a part, as in \"acme/*\"", .convert = to_repo_pattern};
+    "OWNER/NAME of up to 255 bytes, where * stands for any text within a part, as in \"acme/*\"",
+    .convert = to_repo_pattern};
 const struct type type_https_url = {"an https:// URL with no login or query, and not a metadata service",
                                     .convert = to_https_url};

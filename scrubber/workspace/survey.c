@@ -138,6 +138,9 @@ static bool blocked(void *data, const struct walk_entry *entry, int code)
     if (code == EACCES && fstatat(entry->folder, entry->name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
         st.st_uid != geteuid() && faccessat(entry->folder, entry->name, X_OK, 0) < 0)
         return false;
+    if (code == ENAMETOOLONG && !plan->survey.incomplete)
+        plan_notice(plan, "hid a folder, since " WALK_TOO_DEEP "; move it up: %s",
+                    survey_shown(plan, entry->path));
     plan->survey.incomplete = true;
     json_object_set_new_nocheck(plan->survey.masks, entry->path,
                                 secret_mask("it cannot be searched for secrets", true));

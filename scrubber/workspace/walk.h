@@ -7,6 +7,9 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+/* Why a walk is blocked with ENAMETOOLONG. */
+#define WALK_TOO_DEEP "it lies too deep to be searched, at over 128 levels or too long a path"
+
 struct walk_entry {
     int folder;       /* That holds it. */
     const char *path; /* Absolute. */

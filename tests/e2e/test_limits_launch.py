@@ -158,7 +158,7 @@ LIMITS = {
     "git's config": Limit(git_config_size, 4 * MIB, 8 * GIB, "over 4 MiB of settings; remove those"),
     "git's settings": Limit(git_config_entries, 99_000, 2_000_000, "over 100000 settings; remove those"),
     "guarded files": Limit(guarded_files, 4096, 20_000, TOO_MANY_FILES),
-    "levels of folders": Limit(folder_depth, 128, 500, "No such file or directory"),
+    "levels of folders": Limit(folder_depth, 128, 500, "too deep to be searched, at over 128 levels"),
 }
 # Their size, which costs many times as much under ASan, leads to no code that other tests lack.
 BULKY = {"its values", "hosts", "git's settings", "guarded files", "variables"}

@@ -63,7 +63,10 @@ LEAK = "dummy-4f9a"
             "read, write",
         ),
         (GRANT + "    ttl: 2h\n", ":8: grants[0].ttl", "1h or less"),
-        (GRANT + "    ttl: 0s\n", ":8: grants[0].ttl", "1s or more"),
+        (GRANT + "    ttl: 0s\n", ":8: grants[0].ttl", "from 1s to"),
+        (GRANT + "    ttl: 9000h\n", ":8: grants[0].ttl", "to 366 days"),
+        (GRANT + f"    also_read: [acme/{'a' * 251}]\n", ":8: grants[0].also_read[0]", "up to 255 bytes"),
+        (f"version: 1\nnetwork: {{allow: [{'a.' * 125}test]}}\n", ":2: network.allow[0]", "up to 253 bytes"),
         (GRANT + "    ttl: 15 minutes\n", ":8: grants[0].ttl", "such as 90s, 15m or 1h30m"),
         (GRANT + "    tll: 15m\n", ":8: grants[0].tll", "did you mean ttl?"),
         ("```yaml\nversion: 1\n```\n", ":1", "Markdown fence"),
@@ -79,7 +82,7 @@ LEAK = "dummy-4f9a"
         ("version: 1\n".encode("utf-16-le"), ":1", "save the file as UTF-8"),
         ("version: 1\nnetwork:\n\tallow: []\n".encode("utf-16"), ":3", "spaces, not tabs"),
     ],
-    ids=range(45),
+    ids=range(48),
 )
 def test_a_faulty_policy_stops_the_run(world, text, place, remedy):
     world.write(world.policy_file, text)

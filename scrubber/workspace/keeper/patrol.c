@@ -280,7 +280,7 @@ static bool blocked(void *data, const struct walk_entry *entry, int code)
     if (code == EACCES)
         return folder_unlock(entry->folder, entry->name) == 0;
     if (code == ENAMETOOLONG)
-        quarantine_move(keeper, entry, "it lies too deep to be searched");
+        quarantine_move(keeper, entry, WALK_TOO_DEEP);
     else
         keeper_fail(keeper, "cannot search %s: %s", entry->path, strerror(code));
     return false;
