@@ -1,4 +1,4 @@
-"""Runs the sweeps and the soak of docs/faults.md in full. It takes hours on a slow machine."""
+"""Runs the sweeps and the soak of docs/faults.md in full. It takes hours."""
 
 import argparse
 import itertools
@@ -75,18 +75,28 @@ PARTS: dict[str, Callable[[Scene, Options], None]] = {
 }
 
 
+def at_least(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"give {least} or more")
+        return int(text)
+
+    return number
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev faults", description=__doc__)
     parser.add_argument("--part", action="append", choices=PARTS, help="repeatable; default: all")
     parser.add_argument("--scene", action="append", choices=SCENES, help="repeatable; default: all")
-    parser.add_argument("--most", type=int, help="plays for each sweep; default: one for each step")
-    parser.add_argument("--openssl", type=int, default=200, help="the same for OpenSSL's allocations")
-    parser.add_argument("--mints", type=int, default=10_000, help="of the soak")
+    parser.add_argument("--most", type=at_least(1), help="plays for each sweep; default: one for each step")
+    parser.add_argument("--openssl", type=at_least(1), default=200, help="the same for OpenSSL's allocations")
+    parser.add_argument("--mints", type=at_least(3), default=10_000, help="of the soak")
     options = parser.parse_args()
     failed = 0
     for part, name in itertools.product(options.part or PARTS, options.scene or SCENES):
         if name == "standing" and part in ("openssl", "soak"):
-            continue  # Its broker is a run's.
+            print(f"{part}, {name}: not run, since its broker is a run's; see the scene helper")
+            continue
         print(f"{part}, {name}", flush=True)
         start = time.monotonic()
         try:
