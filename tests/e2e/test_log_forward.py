@@ -9,6 +9,7 @@ import pytest
 
 from harness import wait_until
 from harness.chain import age, all_lines, append, folder, rotated
+from harness.processes import descendants_named
 from standins.collector import TOKEN, Collector, datagrams, rsyslogd
 from standins.pki import Authority
 
@@ -83,6 +84,8 @@ def test_records_go_out_while_the_run_lasts_and_at_its_end(world, collector):
 
 def test_the_records_of_a_killed_run_go_out(world, collector):
     session = world.session()
+    # It starts just after the command. What a run leaves before that goes out with the next.
+    wait_until(lambda: descendants_named(session.process.pid, "stint-broker"), "the forwarder")
     session.process.kill()
     session.end()
     wait_until(lambda: "run.start" in events(collector))
