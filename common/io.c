@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -56,6 +57,15 @@ int read_all(int fd, struct buf *buf)
         n = read_some(fd, buf);
     while (n > 0);
     return (int)n;
+}
+
+ssize_t copy_bytes(int to, int from, size_t most)
+{
+    size_t done = 0;
+    for (ssize_t n = 1; n > 0 && done < most; done += (size_t)n)
+        if ((n = TEMP_FAILURE_RETRY(sendfile(to, from, NULL, most - done))) < 0)
+            return -1;
+    return (ssize_t)done;
 }
 
 int read_regular(int fd, struct buf *buf)

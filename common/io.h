@@ -17,6 +17,8 @@ int read_all(int fd, struct buf *buf);
 /* Appends a regular file. Anything else is EINVAL, and a FIFO does not block. */
 int read_regular(int fd, struct buf *buf);
 int read_file(int dir, const char *path, struct buf *buf);
+/* Has the kernel copy `most` bytes, or as many as there are. Returns how many. */
+ssize_t copy_bytes(int to, int from, size_t most);
 
 /* Like openat, but a symbolic link in any part of the path is ELOOP. */
 int open_no_links(int dir, const char *path, int flags, mode_t mode);

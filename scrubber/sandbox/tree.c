@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -120,11 +119,7 @@ static int write_file(int folder, const char *name, const struct mount *mount)
     AUTO_CLOSE int fd = open_no_links(folder, name, O_WRONLY | O_CREAT | O_EXCL, mount->mode);
     if (fd < 0 || write_all(fd, mount->content.data, mount->content.len) < 0)
         return -1;
-    ssize_t sent = 0;
-    for (size_t room = mount->fd < 0 ? 0 : MOUNT_CONTENT_MAX; room > 0; room -= (size_t)sent)
-        if ((sent = sendfile(fd, mount->fd, NULL, room)) <= 0)
-            return (int)sent;
-    return 0;
+    return mount->fd >= 0 && copy_bytes(fd, mount->fd, MOUNT_CONTENT_MAX) < 0 ? -1 : 0;
 }
 
 /* A file that exists only as a mount. */

@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #define REPORTS_MAX 1000
@@ -116,10 +115,7 @@ static void store_file(struct keeper *keeper, const char *name, int fd)
     if (fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || !take_room(keeper, name, (size_t)st.st_size))
         return;
     AUTO_CLOSE int copy = open_no_links(keeper->quarantine, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    ssize_t sent = copy < 0 ? -1 : 1;
-    for (off_t left = st.st_size; left > 0 && sent > 0; left -= sent)
-        sent = sendfile(copy, fd, NULL, (size_t)left);
-    if (sent < 0)
+    if (copy < 0 || copy_bytes(copy, fd, (size_t)st.st_size) < 0)
         fail_to_store(keeper);
 }
 

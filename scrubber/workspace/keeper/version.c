@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/fsuid.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #define FILE_MAX (64 * MIB)
@@ -275,18 +274,16 @@ int object_copy(struct mirror *mirror, enum side to, const char *path)
     if (from < 0 || fstat(from, &st) < 0 || !S_ISREG(st.st_mode))
         return 0;
     /* A file with holes would cost its maker nothing, and the host its whole size. */
-    off_t left = st.st_size <= (st.st_blocks + 8) * 512 || to == INNER ? st.st_size : 0;
+    off_t size = st.st_size <= (st.st_blocks + 8) * 512 || to == INNER ? st.st_size : 0;
     /* A shorter copy was taken while the object was still being written. */
-    if (present >= 0 && (fstat(present, &st) < 0 || !S_ISREG(st.st_mode) || st.st_size >= left))
+    if (present >= 0 && (fstat(present, &st) < 0 || !S_ISREG(st.st_mode) || st.st_size >= size))
         return 0;
     AUTO_CLOSE int folder = parent_folder(mirror, to, path);
     AUTO_FREE char *prepared = temporary_name(mirror);
     AS_OWNER(mirror, to);
     AUTO_CLOSE int fd = open_no_links(folder, prepared, O_WRONLY | O_CREAT | O_EXCL, 0444);
-    ssize_t sent = 1;
-    for (; fd >= 0 && left > 0 && sent > 0; left -= sent)
-        sent = sendfile(fd, from, NULL, (size_t)left);
-    if (fd >= 0 && sent > 0 && renameat(folder, prepared, folder, path_name(path)) == 0)
+    if (fd >= 0 && copy_bytes(fd, from, (size_t)size) == size &&
+        renameat(folder, prepared, folder, path_name(path)) == 0)
         return 0;
     int saved = errno;
     (void)unlinkat(folder, prepared, 0);
