@@ -123,6 +123,12 @@ static void on_gathered(struct exchange *exchange)
                     "only a call with no body, or with up to 1 MiB of JSON, can be shown to the user");
         return;
     }
+    const char *foreign = json_text_at(exchange->call, "foreign");
+    if (foreign && json_object_get(content, foreign)) {
+        exchange_deny(exchange, "forge.other-repository", "%s names another repository; leave it out",
+                      foreign);
+        return;
+    }
     if (content)
         exchange_set_json(exchange, content);
     send_question(exchange, content);
@@ -131,10 +137,11 @@ static void on_gathered(struct exchange *exchange)
 static void hold(struct exchange *exchange, const struct api_call *call, bool outside)
 {
     AUTO_FREE char *usual = xasprintf("%s is not done from here", exchange->what);
-    exchange->call = json_pack("{sb ss so* so* so* so ss*}", "outside", outside, "rule", call->rule, "fields",
-                               call->fields, "name", call->name ? json_printable(call->name) : NULL,
-                               "arguments", json_deep_copy(call->arguments), "cause",
-                               json_printable(call->cause ? call->cause : usual), "instead", call->instead);
+    exchange->call =
+        json_pack("{sb ss so* so* so* so ss* ss*}", "outside", outside, "rule", call->rule, "fields",
+                  call->fields, "name", call->name ? json_printable(call->name) : NULL, "arguments",
+                  json_deep_copy(call->arguments), "cause", json_printable(call->cause ? call->cause : usual),
+                  "instead", call->instead, "foreign", call->foreign);
 }
 
 void pass_write_confirmed(struct exchange *exchange, const struct api_call *call)

@@ -16,6 +16,7 @@ struct api_call {
     const char *cause;   /* By default, that `what` is not done from here. */
     const char *instead; /* What the agent can do. */
     const char *needs;   /* See otherwise_lack. */
+    const char *foreign; /* A field of the body that names another repository, so that no yes covers it. */
 };
 
 /* For a write that the rules allow. */

@@ -167,13 +167,15 @@ static void judge_document(struct exchange *exchange)
     exchange->writes = verdict.writes;
     exchange->learn = learn_nodes;
     exchange->what = verdict.what;
-    struct api_call call = {verdict.rule,
-                            json_pack("{sO}", "fields", verdict.names),
-                            json_string_value(verdict.call),
-                            verdict.arguments,
-                            verdict.why.text,
-                            INSTEAD,
-                            verdict.needs};
+    struct api_call call = {
+        .rule = verdict.rule,
+        .fields = json_pack("{sO}", "fields", verdict.names),
+        .name = json_string_value(verdict.call),
+        .arguments = verdict.arguments,
+        .cause = verdict.why.text,
+        .instead = INSTEAD,
+        .needs = verdict.needs,
+    };
     if (verdict.outside)
         judge_otherwise(exchange, &call);
     else if (verdict.writes && !loan_is_unruled(exchange->loan))

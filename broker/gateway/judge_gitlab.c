@@ -61,8 +61,9 @@ static void follow_otherwise(struct exchange *exchange, const char *what, const 
                              const char *cause, const char *instead)
 {
     exchange->what = what;
-    judge_otherwise(exchange, &(struct api_call){"api.otherwise", json_pack("{ss}", "what", what),
-                                                 .cause = cause, .instead = instead, .needs = needs});
+    judge_otherwise(exchange,
+                    &(struct api_call){"api.otherwise", json_pack("{ss}", "what", what), .cause = cause,
+                                       .instead = instead, .needs = needs, .foreign = "start_project"});
 }
 
 static void judge_fields(struct exchange *exchange)
@@ -106,7 +107,7 @@ static void judge_unruled_call(struct exchange *exchange, const struct rest_rule
 void judge_gitlab(struct exchange *exchange, const char *rest)
 {
     /* A project's token also reads the instance's internal projects. */
-    static const char *const other_project[] = {"from_project_id", NULL};
+    static const char *const other_project[] = {"from_project_id", "start_project", NULL};
     exchange->writes = !request_is_read(exchange->request);
     const char *level = exchange->writes ? "write" : "read";
     const char *method = http_method_str(exchange->request->method);
@@ -115,8 +116,9 @@ void judge_gitlab(struct exchange *exchange, const char *rest)
     if (exchange->writes)
         (void)http_head_set(exchange->request, "Content-Type", "application/json");
     if (url_query_has(&exchange->url, other_project))
-        exchange_deny(exchange, "forge.other-repository",
-                      "from_project_id would show another project's contents; leave it out");
+        exchange_deny(
+            exchange, "forge.other-repository",
+            "from_project_id and start_project would bring in another project's contents; leave them out");
     else if (!rule->needs)
         judge_unruled_call(exchange, exchange->writes ? gitlab_irreversible_for(method, rest) : rule);
     else if (!loan_has_any(exchange->loan, rule->needs, level))

@@ -348,6 +348,14 @@ def test_on_gitlab(world, lending, clouds, person):
     assert project.ref("main") == project.ref("side") and len(clouds.gitlab.writes) == 2
     assert "administration: write" in run.sh(f"{api}/access_tokens -d '{{}}'").stdout
 
+    asked = person.answers()
+    for copying in ["-d '{\"start_project\": 9}'", "-G -X POST -d start_project=9"]:
+        assert "forge.other-repository" in run.sh(f"{api}/repository/commits {copying}").stdout
+    assert person.answers() == asked and len(clouds.gitlab.writes) == 2
+    job = Job(run, f"{api}/repository/commits -d '{{\"start_branch\": \"main\"}}'")
+    person.answer("--once")
+    job.succeeds()
+
 
 def test_in_ci_it_is_a_no_at_once_and_on_record(world, repo, person):
     done = world.sh(f"{commit('one')}; {MAIN}; {MAIN}", env={"CI": "true"})
