@@ -1,5 +1,6 @@
 #include "scrubber/workspace/names.h"
 
+#include "common/path.h"
 #include "common/text.h"
 
 #include <fnmatch.h>
@@ -148,6 +149,14 @@ bool path_has_part(const char *path, bool (*test)(const char *name))
     char part[NAME_MAX + 1];
     for (const char *at = path; *(at += strspn(at, "/")); at += strcspn(at, "/"))
         if (text_copy(part, sizeof(part), at, strcspn(at, "/")) == 0 && test(part))
+            return true;
+    return false;
+}
+
+bool pattern_has_part(const char *pattern, const char *name)
+{
+    for (const char *at = pattern; *(at += strspn(at, "/")); at += strcspn(at, "/"))
+        if (path_below(at, name))
             return true;
     return false;
 }

@@ -19,5 +19,6 @@ bool name_is_skipped(const char *name);
 bool name_runs_unasked(const char *path, const char *name);
 /* Whether `test` holds for a part of the path. */
 bool path_has_part(const char *path, bool (*test)(const char *name));
+bool pattern_has_part(const char *pattern, const char *name);
 /* Whether a pattern of sandbox.hide covers the workspace-relative path, or a folder above it. */
 bool pattern_hides(const char *pattern, const char *path);

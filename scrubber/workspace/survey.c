@@ -96,6 +96,55 @@ static bool is_overfull(const struct survey *survey)
     return json_object_size(survey->masks) + json_object_size(survey->known) > SURVEY_COVERS_MAX;
 }
 
+/* The command might get in where the walk cannot: it can change the mode of the user's folders. */
+static bool blocked(void *data, const struct walk_entry *entry, int code)
+{
+    struct plan *plan = data;
+    struct stat st;
+    if (code == EACCES && fstatat(entry->folder, entry->name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+        st.st_uid != geteuid() && faccessat(entry->folder, entry->name, X_OK, 0) < 0)
+        return false;
+    if (code == ENAMETOOLONG && !plan->survey.incomplete)
+        plan_notice(plan, "hid a folder, since " WALK_TOO_DEEP "; move it up: %s",
+                    survey_shown(plan, entry->path));
+    plan->survey.incomplete = true;
+    json_object_set_new_nocheck(plan->survey.masks, entry->path,
+                                secret_mask("it cannot be searched for secrets", true));
+    return false;
+}
+
+static bool policy_hides_in_skipped(const struct plan *plan, const char *path)
+{
+    JSON_EACH (item, policy_get(plan->policy, "sandbox", "hide")) {
+        const char *pattern = json_string_value(item);
+        if (path_has_part(pattern, name_is_skipped) && pattern_hides(pattern, survey_shown(plan, path)))
+            return true;
+    }
+    return false;
+}
+
+static bool visit_skipped(void *data, const struct walk_entry *entry)
+{
+    struct plan *plan = data;
+    if (is_overfull(&plan->survey) || text_equal(entry->name, ".git"))
+        return false;
+    json_t *mask = policy_hides_in_skipped(plan, entry->path) ? secret_mask_for(plan, entry, true) : NULL;
+    if (mask)
+        secret_remember(plan, entry, mask);
+    return !mask;
+}
+
+/* A dependency or build folder is searched only for the patterns of sandbox.hide that spell out its name. */
+static void search_skipped(struct plan *plan, const struct walk_entry *entry)
+{
+    JSON_EACH (pattern, policy_get(plan->policy, "sandbox", "hide"))
+        if (pattern_has_part(json_string_value(pattern), entry->name)) {
+            (void)walk_from(&(struct walker){.visit = visit_skipped, .blocked = blocked, .data = plan},
+                            entry->path);
+            return;
+        }
+}
+
 static bool visit(void *data, const struct walk_entry *entry)
 {
     struct plan *plan = data;
@@ -120,6 +169,8 @@ static bool visit(void *data, const struct walk_entry *entry)
         guard_bare_repository(plan, entry);
     bool skipped = entry->type == DT_DIR && name_is_skipped(entry->name);
     plan->survey.skipped |= skipped;
+    if (skipped && !mask && path_below(entry->path, plan->workspace.root))
+        search_skipped(plan, entry);
     return !mask && entry->type == DT_DIR && !skipped;
 }
 
@@ -128,23 +179,6 @@ static void enter(void *plan, UNUSED int fd, const char *path)
     struct survey *survey = &((struct plan *)plan)->survey;
     buf_add(&survey->folders, path, strlen(path) + 1);
     survey->folder_count++;
-}
-
-/* The command might get in where the walk cannot: it can change the mode of the user's folders. */
-static bool blocked(void *data, const struct walk_entry *entry, int code)
-{
-    struct plan *plan = data;
-    struct stat st;
-    if (code == EACCES && fstatat(entry->folder, entry->name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-        st.st_uid != geteuid() && faccessat(entry->folder, entry->name, X_OK, 0) < 0)
-        return false;
-    if (code == ENAMETOOLONG && !plan->survey.incomplete)
-        plan_notice(plan, "hid a folder, since " WALK_TOO_DEEP "; move it up: %s",
-                    survey_shown(plan, entry->path));
-    plan->survey.incomplete = true;
-    json_object_set_new_nocheck(plan->survey.masks, entry->path,
-                                secret_mask("it cannot be searched for secrets", true));
-    return false;
 }
 
 static void mount_mask(struct plan *plan, const char *path, const json_t *mask)
@@ -174,23 +208,6 @@ static void warn_of_tracked(struct plan *plan)
             plan,
             "warning: not hidden, since git tracks %s: %s%s; if a secret is there, untrack it and change it",
             count > 1 ? "them" : "it", json_string_value(json_array_get(plan->survey.tracked, 0)), others);
-}
-
-static void warn_of_unsearched(struct plan *plan)
-{
-    JSON_EACH (item, policy_get(plan->policy, "sandbox", "hide")) {
-        const char *pattern = json_string_value(item);
-        for (const char *end = pattern; (end = strchr(end, '/')); end++) {
-            AUTO_FREE char *folder = xstrndup(pattern, (size_t)(end - pattern));
-            if (path_has_part(folder, name_is_skipped) && !pattern_hides(pattern, folder)) {
-                plan_notice(plan,
-                            "warning: %s in sandbox.hide hides nothing, since %s is not searched; name that "
-                            "folder, or move the files out of it",
-                            pattern, folder);
-                break;
-            }
-        }
-    }
 }
 
 static void find_roots(struct plan *plan)
@@ -249,7 +266,6 @@ int plan_survey(struct plan *plan, struct error *error)
     }
     mounts_add(&plan->mounts, MOUNT_FOLDER, TREE_SCRATCH, NULL, 0, "for masks that are added later");
     warn_of_tracked(plan);
-    warn_of_unsearched(plan);
     return 0;
 }
 

@@ -113,12 +113,17 @@ def test_the_policy_hides_more(world, pattern, path):
     assert found(world.sh(SEARCH)) == ["conf/eu/dev.yml"]
 
 
-def test_a_pattern_that_leads_into_a_folder_that_is_not_searched_is_warned_of(world):
-    fill(world.workspace, {"build/token": SECRET, "dist/token": SECRET})
-    world.policy(sandbox={"hide": ["build/token", "dist/**", "/target/", "venv", "src/token"]})
-    done = world.sh("test -s build/token && ! test -s dist/token", check=True)
-    assert "build/token in sandbox.hide hides nothing, since build is not searched; name" in done.stderr
-    assert done.stderr.count("hides nothing") == 1
+def test_a_pattern_leads_into_a_folder_that_is_not_searched_if_it_names_that(world):
+    named = ["build/token", "web/build/token", "dist/token", "node_modules/a/dist/b.sql", "target/keys/one"]
+    others = ["build/dump.sql", "build/other", "venv/token"]
+    fill(world.workspace, dict.fromkeys(named + others, SECRET))
+    assert found(world.sh(SEARCH)) == sorted(named + others)
+    world.policy(sandbox={"hide": ["build/token", "dist/**", "/node_modules/**/b.*", "target/keys", "*.sql"]})
+    assert found(world.sh(SEARCH)) == others
+
+    world.sh("echo made >build/new && mv build renamed && ! rm renamed/token", check=True)
+    assert found(world.sh(SEARCH)) == ["renamed/other", "venv/token"]
+    assert (world.workspace / "renamed/token").read_text() == SECRET
 
 
 def test_a_linked_secret_is_hidden_where_it_lies(world):
