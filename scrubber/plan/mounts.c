@@ -6,6 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+static void append(struct mounts *mounts, struct mount *mount)
+{
+    if (!mounts->places)
+        mounts->places = json_object();
+    if (mount->kind != MOUNT_FOLDER)
+        json_object_set_new_nocheck(mounts->places, mount->target, json_integer((json_int_t)mounts->count));
+    mount->order = mounts->count;
+    mounts->items[mounts->count++] = mount;
+}
+
 struct mount *mounts_add(struct mounts *mounts, enum mount_kind kind, const char *target, const char *source,
                          unsigned flags, const char *why)
 {
@@ -18,11 +28,10 @@ struct mount *mounts_add(struct mounts *mounts, enum mount_kind kind, const char
         .content = BUF(MOUNT_CONTENT_MAX),
         .mode = kind == MOUNT_FILE ? 0644 : 0755,
         .why = why,
-        .order = mounts->count ? mounts->items[mounts->count - 1]->order + 1 : 0,
         .fd = -1,
     };
     mounts->items = xreallocarray(mounts->items, mounts->count + 1, sizeof(struct mount *));
-    mounts->items[mounts->count++] = mount;
+    append(mounts, mount);
     return mount;
 }
 
@@ -66,28 +75,26 @@ void mounts_settle(struct mounts *mounts)
     if (mounts->count == 0)
         return;
     qsort(mounts->items, mounts->count, sizeof(struct mount *), compare);
-    size_t kept = 0;
-    for (size_t i = 0; i < mounts->count; i++) {
-        if (i + 1 < mounts->count && text_equal(mounts->items[i]->target, mounts->items[i + 1]->target)) {
+    size_t count = mounts->count;
+    mounts->count = 0;
+    json_object_clear(mounts->places);
+    for (size_t i = 0; i < count; i++) {
+        if (i + 1 < count && text_equal(mounts->items[i]->target, mounts->items[i + 1]->target))
             mount_free(mounts->items[i]);
-            continue;
-        }
-        mounts->items[i]->order = kept;
-        mounts->items[kept++] = mounts->items[i];
+        else
+            append(mounts, mounts->items[i]);
     }
-    mounts->count = kept;
 }
 
-const struct mount *mounts_covering(const struct mounts *mounts, const char *path)
+struct mount *mounts_covering(const struct mounts *mounts, const char *path)
 {
-    const struct mount *best = NULL;
-    for (size_t i = 0; i < mounts->count; i++) {
-        const struct mount *mount = mounts->items[i];
-        if (mount->kind != MOUNT_FOLDER && path_below(path, mount->target) &&
-            (!best || path_below(mount->target, best->target)))
-            best = mount;
+    AUTO_FREE char *at = xstrdup(path);
+    const json_t *place = NULL;
+    for (char *end = at + strlen(at); end && !place; end = strrchr(at, '/')) {
+        *end = '\0';
+        place = json_object_get(mounts->places, end == at && path[0] == '/' ? "/" : at);
     }
-    return best;
+    return place ? mounts->items[json_integer_value(place)] : NULL;
 }
 
 bool mounts_show(const struct mounts *mounts, const char *path)
@@ -101,5 +108,6 @@ void mounts_clear(struct mounts *mounts)
     for (size_t i = 0; i < mounts->count; i++)
         mount_free(mounts->items[i]);
     free(mounts->items);
+    json_decref(mounts->places);
     *mounts = (struct mounts){0};
 }

@@ -41,7 +41,7 @@ struct mount {
     struct buf content;
     mode_t mode;     /* Of a tmpfs, a file or a folder. */
     const char *why; /* For `stint explain`. */
-    json_t *pins;    /* Paths in a bind, parents first, that the sandbox can neither rename nor remove. */
+    json_t *pins; /* The set of paths in a bind, parents first, that the sandbox cannot rename or remove. */
     size_t order;
     /* The detached mount, between its making and its attaching. For a file, a tail to follow `content`. */
     int fd;
@@ -50,6 +50,7 @@ struct mount {
 struct mounts {
     struct mount **items;
     size_t count;
+    json_t *places; /* Each target to its place in `items`, but for plain folders. */
 };
 
 /* Of two entries for one target, the later counts. */
@@ -60,7 +61,7 @@ struct mount *mounts_add_file(struct mounts *mounts, const char *target, const c
 /* Puts parents before their children, and drops entries that later ones replaced. */
 void mounts_settle(struct mounts *mounts);
 /* The entry that decides what the sandbox has at `path`: the one at it, or nearest above it. NULL if none. */
-const struct mount *mounts_covering(const struct mounts *mounts, const char *path);
+struct mount *mounts_covering(const struct mounts *mounts, const char *path);
 /* Whether the host's file at `path` shows at the same path inside. */
 bool mounts_show(const struct mounts *mounts, const char *path);
 void mounts_clear(struct mounts *mounts);

@@ -234,8 +234,10 @@ static int make_link(int folder, const char *name, const char *text)
 static int pin_all(int tree, const struct mount *mount, int folder, const char *name)
 {
     AUTO_CLOSE int top = detach(tree, ".", mount->flags);
-    JSON_EACH (path, mount->pins) {
-        AUTO_CLOSE int at = open_no_links(tree, json_string_value(path), O_PATH | O_NOFOLLOW, 0);
+    const char *path = NULL;
+    json_t *value = NULL;
+    json_object_foreach (mount->pins, path, value) {
+        AUTO_CLOSE int at = open_no_links(tree, path, O_PATH | O_NOFOLLOW, 0);
         AUTO_CLOSE int pin =
             at < 0 ? -1
                    : (int)syscall(SYS_open_tree, at, "",
@@ -283,14 +285,10 @@ static int place(int root, struct mount *mount, const struct mount *cover, struc
     return r;
 }
 
-/* The list is sorted, so the nearest earlier entry that holds the target is the innermost. */
-static const struct mount *cover_of(const struct mounts *mounts, size_t index)
+static const struct mount *cover_of(const struct mounts *mounts, const struct mount *mount)
 {
-    for (size_t i = index; i-- > 0;)
-        if (mounts->items[i]->kind != MOUNT_FOLDER &&
-            path_below(mounts->items[index]->target, mounts->items[i]->target))
-            return mounts->items[i];
-    return NULL;
+    AUTO_FREE char *parent = path_parent(mount->target);
+    return mounts_covering(mounts, parent);
 }
 
 /* Each folder of the root is built whole in one of the first two rounds. */
@@ -330,7 +328,7 @@ static int place_all(int root, struct plan *plan, enum round round, struct error
     CLEANUP(parent_clear) struct parent parent = {.fd = -1};
     for (size_t i = 0; i < mounts->count; i++) {
         struct mount *mount = mounts->items[i];
-        if (round_of(mount, mirrored) != round || place(root, mount, cover_of(mounts, i), &parent) == 0)
+        if (round_of(mount, mirrored) != round || place(root, mount, cover_of(mounts, mount), &parent) == 0)
             continue;
         bool absent = errno == ENOENT || errno == ENOTDIR || errno == ELOOP || mount->kind == MOUNT_KERNEL;
         if (!absent || !(mount->flags & MOUNT_OPTIONAL))

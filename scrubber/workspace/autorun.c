@@ -21,14 +21,12 @@
 static void pin(struct plan *plan, const char *path)
 {
     const char *root = paths_holding(plan->survey.roots, path);
-    for (size_t i = 0; root && i < plan->mounts.count; i++) {
-        struct mount *mount = plan->mounts.items[i];
-        if (mount->kind != MOUNT_BIND || !text_equal(mount->target, root) || text_equal(path, root))
-            continue;
-        if (!mount->pins)
-            mount->pins = json_array();
-        json_list_add(mount->pins, path_below(path, root));
-    }
+    struct mount *mount = root && !text_equal(path, root) ? mounts_covering(&plan->mounts, root) : NULL;
+    if (!mount || mount->kind != MOUNT_BIND || !text_equal(mount->target, root))
+        return;
+    if (!mount->pins)
+        mount->pins = json_object();
+    json_object_set_new_nocheck(mount->pins, path_below(path, root), json_true());
 }
 
 void autorun_pin_parents(struct plan *plan, const char *path)

@@ -78,8 +78,8 @@ void remask_exclude(struct keeper *keeper, const char *path)
     for (const char *at = path + strlen(checkout); *at; at++)
         buf_printf(&line, strchr("*?[\\ ", *at) ? "\\%c" : "%c", *at == '\n' ? '?' : *at);
     if (!json_object_get(keeper->excluded, common_dir))
-        json_object_set_new_nocheck(keeper->excluded, common_dir, json_array());
-    json_list_add(json_object_get(keeper->excluded, common_dir), buf_text(&line));
+        json_object_set_new_nocheck(keeper->excluded, common_dir, json_object());
+    json_object_set_new_nocheck(json_object_get(keeper->excluded, common_dir), buf_text(&line), json_true());
 }
 
 void remask_save(struct keeper *keeper)

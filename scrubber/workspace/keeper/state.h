@@ -38,7 +38,7 @@ struct keeper {
     struct mirror **mirrors;
     size_t mirror_count;
     json_t *mask_homes; /* Masks to [the git folder of their checkout, their path in it]. */
-    json_t *excluded;   /* Git folders to the lines that keep their masks from being committed. */
+    json_t *excluded;   /* Git folders to the set of lines that keep their masks out of commits. */
     bool unsaved;       /* There are masks that remask_save has yet to write down. */
 
     json_t *adopted;  /* The set of git folders that were made in the workspace during the run. */

@@ -109,8 +109,10 @@ static json_t *with_masks_excluded(const struct mirror *mirror, json_t *version)
         return version;
     AUTO_BUF struct buf text = BUF(2 * FILE_MAX);
     buf_printf(&text, "%s\n", bytes_of(json_object_get(version, "bytes")));
-    JSON_EACH (line, lines)
-        buf_printf(&text, "%s\n", json_string_value(line));
+    const char *line = NULL;
+    json_t *value = NULL;
+    json_object_foreach (lines, line, value)
+        buf_printf(&text, "%s\n", line);
     json_decref(version);
     return json_pack("{so si}", "bytes", json_bytes(buf_text(&text)), "mode", S_IFREG | 0644);
 }

@@ -2,11 +2,18 @@
 
 import shutil
 
-from bench.scale import connections, files, grants, records, runs
+from bench.scale import connections, files, grants, masks, records, runs
 from harness import World
 from standins.forge import Forge
 
-PARTS = {"files": files, "grants": grants, "records": records, "connections": connections, "runs": runs}
+PARTS = {
+    "files": files,
+    "masks": masks,
+    "grants": grants,
+    "records": records,
+    "connections": connections,
+    "runs": runs,
+}
 
 
 def run(world: World, forge: Forge) -> None:
