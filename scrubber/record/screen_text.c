@@ -74,7 +74,9 @@ static void mark_swallowed(const struct buf *raw, struct redactor *redactor, boo
     free_wiped(text);
     bool missed = false;
     for (size_t i = 1; i < raw->len; i++) {
-        missed = found[i] && raw->data[i] != ESCAPE && (found[i - 1] ? missed : !marks[i]);
+        /* Finds can overlap, so another may start after any ESC within one. */
+        bool goes_on = found[i - 1] && raw->data[i - 1] != ESCAPE;
+        missed = found[i] && raw->data[i] != ESCAPE && (goes_on ? missed : !marks[i]);
         marks[i] = marks[i] || missed;
         /* ESC X would start a control string. */
         marks[i - 1] = marks[i - 1] || (missed && raw->data[i - 1] == ESCAPE);
