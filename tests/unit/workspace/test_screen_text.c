@@ -20,6 +20,8 @@ static const struct {
     {"two \033[1mdummy\033[m words", "XXX\033[1mXXX\033[mXXX"},
     {"Authorization: Bearer 0123456789abcdef\r\n", "Authorization: Bearer XXX\r\n"},
     {"https://me:dummy@host.test/x\r\n", "https://XXX@host.test/x\r\n"},
+    /* A sequence within a login goes with it, since its bytes may be a password's. */
+    {"https://me:\033[1mdummy\033[m@host.test/x\r\n", "https://XXX@host.test/x\r\n"},
     {"-----BEGIN PRIVATE KEY-----\r\n" LINE "\r\n" LINE "\r\n" LINE "\r\n" LINE "\r\n" LINE
      "\r\nAb==\r\n-----END PRIVATE KEY-----\r\ndone\r\n",
      "-----BEGIN PRIVATE KEY-----\r\nXXX\r\nXXX\r\nXXX\r\nXXX\r\nXXX\r\nXXX\r\n-----END PRIVATE "
