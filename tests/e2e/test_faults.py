@@ -64,7 +64,7 @@ def test_a_disk_that_is_really_full(world):
     assert done.stdout.split() == ["helper", "gateway", "service"]
 
 
-@pytest.mark.parametrize("name", ["helper", "gateway", "service"])
+@pytest.mark.parametrize("name", ["helper", "gateway", "service", "database"])
 def test_a_short_soak_leaks_nothing(name):
     with staged(name) as scene:
         first, last = soak.soak(scene, mints=21, window=4)

@@ -47,7 +47,8 @@ def _has_signed_its_log(scene: ServiceScene) -> bool:
 @contextlib.contextmanager
 def _service_minter(scene: ServiceScene) -> Iterator[Callable[[], object]]:
     # At the first checkpoint, which would come after ten minutes, OpenSSL sets up 60 KiB that it keeps.
-    wait_until(lambda: _has_signed_its_log(scene), "the first checkpoint")
+    if not scene.site.database:  # That scene has no audit.key, and so signs none.
+        wait_until(lambda: _has_signed_its_log(scene), "the first checkpoint")
     # One token for all, since the service caches those that it has verified.
     identity = scene.site.issuer.token(sub="soaker", exp=int(time.time()) + 3000)
     yield lambda: scene.lend(identity)
