@@ -468,6 +468,7 @@ def test_the_host_can_check_out_branches_whose_auto_run_files_differ(world, nest
     world.policy(sandbox={"nested": nested})
     world.git("checkout", "-qb", "other")
     fill(world.workspace, dict.fromkeys((*GUARDED, ".husky/pre-commit"), "other"))
+    fill(world.workspace, {".husky/large": "other" * 400_000})
     world.git("add", "-A")
     world.git("commit", "-qm", "other")
     world.git("checkout", "-qb", "none")

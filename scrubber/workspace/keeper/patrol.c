@@ -20,7 +20,6 @@
 #define REPLACEMENT_MS (2 * MS_PER_S)
 /* How long a new file may wait for the index of the checkout that wrote it. */
 #define CHECKOUT_WAIT_MS (2 * MS_PER_S)
-#define COMPARED_MAX MIB
 #define VOUCHED_MAX 100000
 
 static bool is_known(const struct keeper *keeper, const struct walk_entry *entry)
@@ -112,8 +111,8 @@ static bool repeats_the_workspace(const struct keeper *keeper, const struct walk
     AUTO_FREE char *checkout = checkout_holding(keeper->plan, entry->path);
     AUTO_FREE char *original =
         checkout ? path_join(keeper->plan->workspace.root, path_below(entry->path, checkout)) : NULL;
-    AUTO_BUF struct buf theirs = BUF(COMPARED_MAX);
-    AUTO_BUF struct buf ours = BUF(COMPARED_MAX);
+    AUTO_BUF struct buf theirs = BUF(GUARDED_FILE_MAX);
+    AUTO_BUF struct buf ours = BUF(GUARDED_FILE_MAX);
     if (!original || text_equal(original, entry->path) ||
         (!json_object_get(keeper->survey->known, original) && !lies_in_copy(keeper, original)) ||
         survey_why_hidden(keeper->plan, original) || read_file_no_links(AT_FDCWD, original, &ours) < 0 ||
@@ -199,7 +198,7 @@ static bool is_the_hosts(struct keeper *keeper, const struct walk_entry *entry)
     /* A checkout writes its files before the index. The sandbox cannot make the host's lock. */
     if (!mirror || (version_is_locked(mirror, OUTER, "index") && patrol_defers(keeper, entry->path)))
         return mirror != NULL;
-    AUTO_BUF struct buf content = BUF(COMPARED_MAX);
+    AUTO_BUF struct buf content = BUF(GUARDED_FILE_MAX);
     AUTO_CLOSE int fd = open_no_links(entry->folder, entry->name, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
     if (watch_file(keeper, fd) < 0 || read_regular(fd, &content) < 0)
         return false;
