@@ -69,6 +69,7 @@ scrubber_lib = static_library(
     'git/layout.c',
     'git/objects.c',
     'git/remote.c',
+    'git/ssh_alias.c',
     'git/user_config.c',
     'home/agent_settings.c',
     'home/agents.c',

@@ -230,7 +230,7 @@ static bool are_rules(json_t *rules)
         if (!json_is_string(pattern) || json_string_length(pattern) > REPO_PATH_MAX)
             return false;
     return json_is_object(json_object_get(rules, "permissions")) && json_text_at(rules, "deliver") &&
-           (!push || (json_is_array(push) && json_array_size(push) <= PUSH_PATTERNS_MAX));
+           (!push || json_is_array(push));
 }
 
 static int mint_for_forge(struct provider *provider, const struct mint_request *request,
@@ -247,6 +247,9 @@ static int mint_for_forge(struct provider *provider, const struct mint_request *
     if (!are_rules(rules))
         return fail(error,
                     "the token service sent no rules, or rules that this release cannot keep; upgrade stint");
+    if (json_array_size(json_object_get(rules, "push")) > PUSH_PATTERNS_MAX)
+        return fail(error, "the token service's grant has over %d patterns in push; have it use * for many",
+                    PUSH_PATTERNS_MAX);
     if (text_equal(json_text_at(request->loan, "deliver"), "token") &&
         !text_equal(json_text_at(rules, "deliver"), "token"))
         return fail(error, "the token service lets this token be used only under its push and API rules; use "

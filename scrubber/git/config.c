@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define END (-1)
-#define ENTRIES_MAX 100000
 #define SHRINK_CONFIG "remove those of old branches and remotes"
 
 struct parser {
@@ -145,7 +144,7 @@ json_t *git_config_parse_spans(const char *text, size_t len, json_t *spans, stru
         parser.at += 3;
     int r = 0;
     const char *statement = text;
-    while (r == 0 && peek(&parser) != END && json_array_size(config) <= ENTRIES_MAX) {
+    while (r == 0 && peek(&parser) != END && json_array_size(config) <= GIT_CONFIG_ENTRIES_MAX) {
         statement = parser.at;
         if (next_is_one_of(&parser, " \t\r\n"))
             next(&parser);
@@ -156,8 +155,8 @@ json_t *git_config_parse_spans(const char *text, size_t len, json_t *spans, stru
     }
     buf_clear(&parser.section);
     buf_clear(&parser.subsection);
-    if (json_array_size(config) > ENTRIES_MAX) {
-        error_set(error, "it has over %d settings; " SHRINK_CONFIG, ENTRIES_MAX);
+    if (json_array_size(config) > GIT_CONFIG_ENTRIES_MAX) {
+        error_set(error, "it has over %d settings; " SHRINK_CONFIG, GIT_CONFIG_ENTRIES_MAX);
         errno = EFBIG;
         return NULL;
     }

@@ -9,6 +9,9 @@
 #include "common/json.h"
 
 #define GIT_CONFIG_MAX (4 * MIB)
+#define GIT_CONFIG_ENTRIES_MAX 100000
+#define GIT_INCLUDE_DEPTH_MAX 10
+#define GIT_INCLUDES_MAX 100
 
 /* The error names the line. */
 json_t *git_config_parse(const char *text, size_t len, struct error *error);

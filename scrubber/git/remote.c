@@ -10,7 +10,9 @@
 
 json_t *git_workspace_config(const struct workspace *workspace, struct error *error)
 {
-    json_auto_t *config = git_user_config(workspace);
+    json_auto_t *config = git_user_config(workspace, error);
+    if (!config)
+        return NULL;
     AUTO_FREE char *path = workspace->common_dir ? path_join(workspace->common_dir, "config") : NULL;
     json_auto_t *own = path ? git_config_read(AT_FDCWD, path, error) : json_array();
     JSON_EACH (entry, own)

@@ -4,23 +4,15 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "scrubber/git/config.h"
+#include "scrubber/git/ssh_alias.h"
 #include "scrubber/plan/written.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define INCLUDE_DEPTH_MAX 10
-
-static bool read_trusted(const char *path, const char *workspace, struct buf *text)
-{
-    json_auto_t *also = json_pack("[o*]", json_bytes(workspace));
-    return path[0] == '/' && access(path, R_OK) == 0 && !reached_through_written(path, also) &&
-           read_file(AT_FDCWD, path, text) == 0;
-}
 
 static bool git_dir_matches(const struct workspace *workspace, const char *pattern, const char *folder,
                             int flags)
@@ -59,85 +51,68 @@ static bool is_included(const struct workspace *workspace, const json_t *entry, 
     return false;
 }
 
+/* The limits are on all the files together. */
+struct gathering {
+    const struct workspace *workspace;
+    json_t *config;
+    size_t bytes, entries;
+    int includes;
+};
+
+/* Fails only at a limit. A file that is unreadable or no config adds nothing. */
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is bounded. */
-static void add_file(json_t *config, const struct workspace *workspace, const char *path, int depth)
+static int add_file(struct gathering *all, const char *path, int depth, struct error *error)
 {
-    AUTO_BUF struct buf text = BUF(GIT_CONFIG_MAX);
-    struct error ignored;
-    if (depth > INCLUDE_DEPTH_MAX || !read_trusted(path, workspace->root, &text))
-        return;
-    json_auto_t *entries = git_config_parse(buf_text(&text), text.len, &ignored);
+    json_auto_t *also = json_pack("[o*]", json_bytes(all->workspace->root));
+    AUTO_BUF struct buf text = BUF(GIT_CONFIG_MAX - all->bytes);
+    if (path[0] != '/' || access(path, R_OK) < 0 || reached_through_written(path, also) ||
+        (read_file(AT_FDCWD, path, &text) < 0 && !text.full))
+        return 0;
+    if (text.full)
+        return fail(error, "with %s, your git config is over %zu MiB; shorten it", path,
+                    GIT_CONFIG_MAX / MIB);
+    if (depth > GIT_INCLUDE_DEPTH_MAX || (depth > 0 && ++all->includes > GIT_INCLUDES_MAX))
+        return fail(error,
+                    "with %s, your git config's includes are over %d levels or %d files; look for a loop, "
+                    "or join some",
+                    path, GIT_INCLUDE_DEPTH_MAX, GIT_INCLUDES_MAX);
+
+    json_auto_t *entries = git_config_parse(buf_text(&text), text.len, error);
+    all->bytes += text.len;
+    all->entries += json_array_size(entries);
+    if ((!entries && errno == EFBIG) || all->entries > GIT_CONFIG_ENTRIES_MAX)
+        return fail(error, "with %s, your git config has over %d settings; shorten it", path,
+                    GIT_CONFIG_ENTRIES_MAX);
     AUTO_FREE char *folder = path_parent(path);
     JSON_EACH (entry, entries) {
-        AUTO_FREE char *included = is_included(workspace, entry, folder)
+        AUTO_FREE char *included = is_included(all->workspace, entry, folder)
                                        ? path_absolute(json_text_or(entry, "value", ""), folder)
                                        : NULL;
-        if (included)
-            add_file(config, workspace, included, depth + 1);
-        else
-            json_array_append(config, entry);
+        if (!included)
+            json_array_append(all->config, entry);
+        else if (add_file(all, included, depth + 1, error) < 0)
+            return -1;
     }
+    return 0;
 }
 
-json_t *git_user_config(const struct workspace *workspace)
+json_t *git_user_config(const struct workspace *workspace, struct error *error)
 {
-    json_t *config = json_array();
+    json_auto_t *config = json_array();
+    struct gathering all = {.workspace = workspace, .config = config};
     const char *system = getenv("GIT_CONFIG_SYSTEM");
     const char *global = getenv("GIT_CONFIG_GLOBAL");
     AUTO_FREE char *xdg = xdg_folder("XDG_CONFIG_HOME", ".config");
     AUTO_FREE char *in_xdg = path_join(xdg, "git/config");
     AUTO_FREE char *in_home = path_join(home_folder(), ".gitconfig");
-    if (!git_value_is_true(getenv("GIT_CONFIG_NOSYSTEM")))
-        add_file(config, workspace, system ? system : "/etc/gitconfig", 0);
-    if (!global)
-        add_file(config, workspace, in_xdg, 0);
-    add_file(config, workspace, global ? global : in_home, 0);
-    return config;
-}
-
-static bool host_patterns_match(char *patterns, const char *alias)
-{
-    bool matched = false;
-    char *rest = NULL;
-    for (char *word = strtok_r(patterns, " \t\r\"", &rest); word; word = strtok_r(NULL, " \t\r\"", &rest)) {
-        if (word[0] == '!' && fnmatch(word + 1, alias, FNM_CASEFOLD) == 0)
-            return false;
-        matched = matched || fnmatch(word, alias, FNM_CASEFOLD) == 0;
-    }
-    return matched;
-}
-
-/* Of ssh_config, this reads Host, HostName and Include. As there, the first value counts. */
-/* NOLINTNEXTLINE(misc-no-recursion): the depth is bounded. */
-static char *find_host_name(const char *pattern, const char *alias, int depth)
-{
-    AUTO_FREE char *ssh = path_join(home_folder(), ".ssh");
-    AUTO_FREE char *whole = path_absolute(pattern, ssh);
-    glob_t files;
-    if (depth > INCLUDE_DEPTH_MAX || glob(whole, 0, NULL, &files) != 0)
+    if ((!git_value_is_true(getenv("GIT_CONFIG_NOSYSTEM")) &&
+         add_file(&all, system ? system : "/etc/gitconfig", 0, error) < 0) ||
+        (!global && add_file(&all, in_xdg, 0, error) < 0) ||
+        add_file(&all, global ? global : in_home, 0, error) < 0) {
+        errno = EFBIG;
         return NULL;
-    char *found = NULL;
-    for (size_t i = 0; !found && i < files.gl_pathc; i++) {
-        AUTO_BUF struct buf text = BUF(MIB);
-        bool applies = true;
-        for (char *rest = read_trusted(files.gl_pathv[i], NULL, &text) ? text.data : NULL; rest && !found;) {
-            char *value = strsep(&rest, "\n");
-            value += strspn(value, " \t");
-            const char *keyword = strsep(&value, " \t=");
-            if (!value)
-                continue;
-            value += strspn(value, " \t=\"");
-            if (strcasecmp(keyword, "host") == 0 || strcasecmp(keyword, "match") == 0)
-                applies = strcasecmp(keyword, "host") == 0 && host_patterns_match(value, alias);
-            value[strcspn(value, " \t\r\"")] = '\0';
-            if (applies && strcasecmp(keyword, "hostname") == 0)
-                found = xstrdup(value);
-            else if (applies && strcasecmp(keyword, "include") == 0)
-                found = find_host_name(value, alias, depth + 1);
-        }
     }
-    globfree(&files);
-    return found;
+    return TAKE(config);
 }
 
 char *git_url_by_https(const char *url)
@@ -153,7 +128,7 @@ char *git_url_by_https(const char *url)
     start = at ? at + 1 : start;
 
     AUTO_FREE char *alias = xstrndup(start, strcspn(start, ":/"));
-    AUTO_FREE char *named = find_host_name("config", alias, 0);
+    AUTO_FREE char *named = ssh_host_name(alias);
     const char *host = named ? named : alias;
     /* GitHub's way of taking SSH on port 443. */
     if (text_equal(host, "ssh." REPO_DEFAULT_HOST))

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define BUNDLE_MAX (8 * MIB)
+#define TOO_LARGE "is over %zu MiB; keep only the certificates that are needed"
 #define BEGIN "-----BEGIN CERTIFICATE-----"
 #define END "-----END CERTIFICATE-----"
 
@@ -113,11 +114,15 @@ int plan_trust(struct plan *plan, struct error *error)
         mounts_add(&plan->mounts, MOUNT_FILE, AUTHORITY_BUNDLE, NULL, 0, "trusted certificates");
     struct buf *bundle = &mount->content;
     int count = ca_file ? add_certificates(bundle, ca_file) : 1;
+    if (count < 0 && errno == EFBIG)
+        return fail(error, "network.ca_file %s " TOO_LARGE, ca_file, BUNDLE_MAX / MIB);
     if (count <= 0)
         return fail(error, "cannot use network.ca_file %s: %s; name a file of PEM certificates", ca_file,
                     count < 0 ? strerror(errno) : "it holds no certificate");
     JSON_EACH (file, files)
-        (void)add_certificates(bundle, json_string_value(file));
+        if (add_certificates(bundle, json_string_value(file)) < 0 && errno == EFBIG)
+            plan_notice(plan, "%s is not trusted inside, since it " TOO_LARGE, json_string_value(file),
+                        BUNDLE_MAX / MIB);
     if (system)
         mount->fd = open(system, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 

@@ -15,8 +15,6 @@
 #include <unistd.h>
 
 #define WHY "a private copy: it runs unasked outside"
-#define INCLUDE_DEPTH_MAX 10
-#define INCLUDES_MAX 100
 
 static void pin(struct plan *plan, const char *path)
 {
@@ -125,7 +123,7 @@ static void follow(struct plan *plan, json_t *config, const char *folder, const 
 static void follow_file(struct plan *plan, const char *file, const char *checkout, int depth, int *budget)
 {
     struct error ignored;
-    if (depth > INCLUDE_DEPTH_MAX || --*budget < 0 || access(file, F_OK) < 0)
+    if (depth > GIT_INCLUDE_DEPTH_MAX || --*budget < 0 || access(file, F_OK) < 0)
         return;
     AUTO_FREE char *real = path_resolved(file);
     AUTO_FREE char *folder = path_parent(file);
@@ -152,7 +150,7 @@ static void follow(struct plan *plan, json_t *config, const char *folder, const 
 
 void autorun_follow_config(struct plan *plan, json_t *config, const char *folder, const char *checkout)
 {
-    int budget = INCLUDES_MAX;
+    int budget = GIT_INCLUDES_MAX;
     if (json_array_size(config) == 0)
         return;
     follow(plan, config, folder, checkout, 0, &budget);

@@ -49,9 +49,14 @@ void dotenv_let_through(struct plan *plan, const char *path, json_t *mask)
     const char *file = path_name(path);
     AUTO_BUF struct buf text = BUF(DOTENV_MAX);
     if (json_array_size(policy_get(plan->policy, "sandbox", "env")) == 0 ||
-        !(text_after(file, ".env") || text_after(file, ".dev.vars") || text_ends_with(file, ".env")) ||
-        read_file_no_links(AT_FDCWD, path, &text) < 0)
+        !(text_after(file, ".env") || text_after(file, ".dev.vars") || text_ends_with(file, ".env")))
         return;
+    if (read_file_no_links(AT_FDCWD, path, &text) < 0) {
+        if (text.full)
+            plan_notice(plan, "%s is over %zu MiB, so sandbox.env lets in none of its names; shorten it",
+                        path, DOTENV_MAX / MIB);
+        return;
+    }
     bool exported = text_equal(path_below(path, plan->workspace.root), ".env") ||
                     text_equal(path_below(path, plan->workspace.cwd), ".env");
     AUTO_BUF struct buf shown = BUF(DOTENV_MAX);

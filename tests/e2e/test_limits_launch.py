@@ -8,6 +8,7 @@ import pytest
 
 from harness.checkouts import make_repo, notes, settle
 from harness.limits import GIB, KIB, MIB, Limit, capped, inside
+from standins.pki import Authority
 
 APP = {"type": "github-app", "app_id": 1, "key": "env:UNUSED"}
 ROLE = {"type": "aws", "role_arn": "arn:aws:iam::123456789012:role/r", "region": "eu-west-1", "source": "env"}
@@ -115,6 +116,71 @@ def git_config_entries(world, count):
     return launch(world)
 
 
+def own_git_config_size(world, size):
+    padded(world, "included", "", size // 2)
+    padded(world, ".gitconfig", "[include]\npath = included\n", size // 2)
+    return launch(world)
+
+
+def own_git_config_entries(world, count):
+    world.write("included", "[a]\n" + "b\n" * 1000)
+    world.write(".gitconfig", "[include]\npath = included\n[a]\n" + "b\n" * (count - 1000))
+    return launch(world)
+
+
+def own_git_includes(world, count):
+    world.write("included", "[a]\nb\n")
+    world.write(".gitconfig", "[include]\n" + "path = included\n" * count)
+    return launch(world)
+
+
+def own_git_include_levels(world, levels):
+    for level in range(levels):
+        world.write(f"level{level}" if level else ".gitconfig", f"[include]\npath = level{level + 1}\n")
+    world.write(f"level{levels}", "[a]\nb\n")
+    return launch(world)
+
+
+def with_ssh_config(world, start):
+    """The alias comes last, so the run has its repository only if all is read."""
+    world.write(".ssh/config", start + "\nHost work\nHostName forge.test\n")
+    world.git("config", "remote.origin.url", "work:acme/api")
+    done = capped(world, "pin")
+    return (done.stdout + done.stderr).replace("forge.test/acme/api", "it passed")
+
+
+def ssh_config_size(world, size):
+    padded(world, ".ssh/included", "", size // 2)
+    return with_ssh_config(world, "Include included\n" * 2)
+
+
+def ssh_includes(world, count):
+    world.write(".ssh/included", "User git\n")
+    return with_ssh_config(world, "Include included\n" * (count - 1))
+
+
+def ssh_loops(world, count):
+    return with_ssh_config(world, "Include config\n" * count)
+
+
+def ca_file_size(world, size):
+    padded(world, "ca.pem", Authority().pem, size)
+    return with_policy(world, network={"ca_file": "~/ca.pem"})
+
+
+def own_roots_size(world, size):
+    pem = Authority().pem
+    padded(world, "ca.pem", pem, size)
+    script = f"grep -qF -e '{pem.splitlines()[-3]}' $SSL_CERT_FILE"
+    return inside(world, script, env={"SSL_CERT_FILE": str(world.home / "ca.pem")})
+
+
+def dotenv_size(world, size):
+    padded(world, world.workspace / ".env", "PORT=80\n", size)
+    world.policy(sandbox={"env": ["PORT"]})
+    return inside(world, 'test "$PORT" = 80')
+
+
 def add_files(folder, suffix, count):
     """As hard links, which are cheaper to make."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -135,6 +201,8 @@ def folder_depth(world, levels):
 
 
 TOO_MANY_FILES = "more than 4096 files here need hiding or guarding; move them into one folder"
+TOO_MANY_INCLUDES = "includes are over 10 levels or 100 files; look for a loop"
+TOO_MUCH_SSH = "are over 4 MiB, 1000 files or 10 levels, so some host aliases are not read; look for a loop"
 LIMITS = {
     "a policy's size": Limit(policy_size, 8 * MIB, 8 * GIB, "must be a readable file of at most 8 MiB"),
     "its levels": Limit(policy_depth, 32, MIB, "at most 32 levels, so look for an open bracket"),
@@ -157,20 +225,36 @@ LIMITS = {
     "stint allow": Limit(added_hosts, 1000, 20_000, "holds 1000 hosts already; move some to network.allow"),
     "git's config": Limit(git_config_size, 4 * MIB, 8 * GIB, "over 4 MiB of settings; remove those"),
     "git's settings": Limit(git_config_entries, 99_000, 2_000_000, "over 100000 settings; remove those"),
+    "your git's config": Limit(own_git_config_size, 4 * MIB - KIB, 6 * MIB, "config is over 4 MiB; shorten"),
+    "your git's settings": Limit(own_git_config_entries, 99_000, 100_500, "has over 100000 settings; shorten"),
+    "your git's includes": Limit(own_git_includes, 100, 101, TOO_MANY_INCLUDES),
+    "your git's levels": Limit(own_git_include_levels, 10, 11, TOO_MANY_INCLUDES),
+    "ssh's config": Limit(ssh_config_size, 4 * MIB - KIB, 6 * MIB, TOO_MUCH_SSH),
+    "ssh's includes": Limit(ssh_includes, 1000, 1001, TOO_MUCH_SSH),
+    "ssh's loops": Limit(ssh_loops, 0, 6, TOO_MUCH_SSH),
+    "network.ca_file": Limit(ca_file_size, 8 * MIB, 8 * GIB, "ca.pem is over 8 MiB; keep only the"),
+    "your own roots": Limit(own_roots_size, 8 * MIB, 8 * GIB, "not trusted inside, since it is over 8 MiB"),
+    "a .env": Limit(dotenv_size, MIB, 8 * GIB, "is over 1 MiB, so sandbox.env lets in none of its names"),
     "guarded files": Limit(guarded_files, 4096, 20_000, TOO_MANY_FILES),
     "levels of folders": Limit(folder_depth, 128, 500, "too deep to be searched, at over 128 levels"),
 }
 # Their size, which costs many times as much under ASan, leads to no code that other tests lack.
-BULKY = {"its values", "hosts", "git's settings", "guarded files", "variables"}
+BULKY = {"its values", "hosts", "git's settings", "your git's settings", "guarded files", "variables"}
 
 
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.plain_only] if name in BULKY else []) for name in LIMITS]
 )
 def test_a_limit(world, name):
-    if "git's" in name:
+    if "git's" in name or "ssh's" in name:
         world.git("init", "-q")
     LIMITS[name].check(world)
+
+
+def test_a_git_config_that_includes_itself_many_times_is_refused(world):
+    world.write(".gitconfig", "[include]\n" + "path = .gitconfig\n" * 6)
+    said = launch(world)
+    assert TOO_MANY_INCLUDES in said and "it passed" not in said
 
 
 @pytest.mark.parametrize("name, mib", [("index", 512), ("packed-refs", 64)])

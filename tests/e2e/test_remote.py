@@ -264,6 +264,7 @@ GOOD = {
         ({"scope": "contents:read administration:write"}, "a wider scope than was asked for"),
         ({"rules": None}, "sent no rules"),
         ({"rules": {**GOOD["rules"], "push": "refs/*"}}, "sent no rules"),
+        ({"rules": {**GOOD["rules"], "push": ["refs/heads/a"] * 257}}, "over 256 patterns in push; have it"),
         ({"rules": {**GOOD["rules"], "of_tomorrow": True}}, "this release cannot keep"),
         ({"provider_type": "gitlab"}, "is not of type github-app"),
     ],

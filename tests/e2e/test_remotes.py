@@ -18,6 +18,7 @@ import pytest
             "ssh://git@work:2222/acme/api.git",
             {".ssh/config": "Host work\nHostName forge.test\nHostName other.test\n"},
         ),
+        ("git@forge:acme/api", {".ssh/config": "Host f*\nHostName %h.test\n"}),
         ("corp:api", {".gitconfig": '[url "https://forge.test/acme/"]\ninsteadOf = corp:\n'}),
         ("corp:acme/api", {".gitconfig": '[url "git@forge.test:"]\ninsteadOf = corp:\n'}),
         (
