@@ -59,5 +59,5 @@ fuzz_function fuzz_advert, fuzz_ceiling, fuzz_channel, fuzz_commit, fuzz_credent
     fuzz_dns, fuzz_dotenv, fuzz_endpoint, fuzz_form, fuzz_git_config, fuzz_git_index, fuzz_git_object,
     fuzz_git_refs, fuzz_gitlab, fuzz_graphql, fuzz_hook, fuzz_http_reply, fuzz_http_request, fuzz_jwks,
     fuzz_jwt, fuzz_key, fuzz_lfs, fuzz_log, fuzz_loopback, fuzz_mask, fuzz_pack, fuzz_pattern, fuzz_policy,
-    fuzz_provider, fuzz_push, fuzz_reference, fuzz_repo, fuzz_rest, fuzz_screen, fuzz_settings, fuzz_text,
-    fuzz_trust, fuzz_url, fuzz_xml;
+    fuzz_provider, fuzz_push, fuzz_reference, fuzz_remote, fuzz_repo, fuzz_rest, fuzz_screen, fuzz_settings,
+    fuzz_text, fuzz_trust, fuzz_url, fuzz_wish, fuzz_xml;

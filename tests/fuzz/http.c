@@ -4,6 +4,8 @@
 #include "broker/gateway/mask.h"
 #include "broker/gateway/target.h"
 #include "broker/service/request.h"
+#include "broker/service/wish.h"
+#include "common/policy/kind.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SECRET "dummy-dummy-token"
@@ -127,6 +129,34 @@ bool fuzz_form(const struct piece *in, UNUSED size_t count)
         REQUIRE(!value || (valid && json_array_size(values) == 1 && !text_has_control(value, strlen(value))));
     }
     json_decref(request.body);
+    http_head_clear(&request.head);
+    return accepted;
+}
+
+static void check_wish(const struct wish *wish)
+{
+    REQUIRE((wish->repo.path[0] || wish->provider) && wish->ttl >= 0);
+    /* GitHub reads no permissions as all of them. */
+    REQUIRE(!wish->permissions || json_object_size(wish->permissions) > 0);
+    const char *name = NULL;
+    json_t *level = NULL;
+    json_object_foreach (wish->permissions, name, level)
+        REQUIRE(text_made_of(name, TEXT_LOWER "_") && permission_rank(json_string_value(level)) > 0);
+}
+
+/* The form that is sent to /v1/token. */
+bool fuzz_wish(const struct piece *in, UNUSED size_t count)
+{
+    json_auto_t *parameters = json_object();
+    struct request request = {.parameters = parameters};
+    CLEANUP(wish_clear) struct wish wish = {0};
+    struct error error;
+    http_head_set_target(&request.head, "/v1/token");
+    (void)http_head_add(&request.head, "Content-Type", "application/x-www-form-urlencoded");
+    bool accepted = request_read_parameters(&request, in->bytes, in->len) == 0 &&
+                    wish_check_envelope(&request, &error) == 0 && wish_read(&request, &wish, &error) == 0;
+    if (accepted)
+        check_wish(&wish);
     http_head_clear(&request.head);
     return accepted;
 }

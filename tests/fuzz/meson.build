@@ -13,6 +13,7 @@ fuzz_lib = static_library(
   'providers.c',
   'records.c',
   'references.c',
+  'remotes.c',
   'sandbox_requests.c',
   'settings.c',
   'stage.c',
@@ -27,6 +28,7 @@ fuzz_lib = static_library(
   '../../broker/service/oidc/token.c',
   '../../broker/service/octo/trust.c',
   '../../broker/service/parameters.c',
+  '../../broker/service/wish.c',
   octo_pattern_sources,
   dependencies: fuzz_deps,
 )

@@ -35,6 +35,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"provider", fuzz_provider},
     {"push", fuzz_push},
     {"reference", fuzz_reference},
+    {"remote", fuzz_remote},
     {"repo", fuzz_repo},
     {"rest", fuzz_rest},
     {"screen", fuzz_screen},
@@ -42,6 +43,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"text", fuzz_text},
     {"trust", fuzz_trust},
     {"url", fuzz_url},
+    {"wish", fuzz_wish},
     {"xml", fuzz_xml},
     {0},
 };
