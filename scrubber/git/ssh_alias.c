@@ -99,8 +99,7 @@ char *ssh_host_name(const char *alias)
     AUTO_FREE char *found = search_files("config", &search);
     if (search.over_limit && !said)
         say("~/.ssh/config and its includes are over %zu MiB, %d files or %d levels, so some host aliases "
-            "are "
-            "not read; look for a loop, or give the remote its real host",
+            "are not read; look for a loop, or give the remote its real host",
             TOTAL_MAX / MIB, FILES_MAX, DEPTH_MAX);
     said = said || search.over_limit;
     /* An earlier value may lie in what was not read. */
