@@ -53,8 +53,8 @@ void dotenv_let_through(struct plan *plan, const char *path, json_t *mask)
         return;
     if (read_file_no_links(AT_FDCWD, path, &text) < 0) {
         if (text.full)
-            plan_notice(plan, "%s is over %zu MiB, so sandbox.env lets in none of its names; shorten it",
-                        path, DOTENV_MAX / MIB);
+            plan_notice(plan, "%s is over %zu KiB, so sandbox.env lets in none of its names; shorten it",
+                        path, DOTENV_MAX / KIB);
         return;
     }
     bool exported = text_equal(path_below(path, plan->workspace.root), ".env") ||

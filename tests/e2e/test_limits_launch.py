@@ -226,7 +226,7 @@ LIMITS = {
     "git's config": Limit(git_config_size, 4 * MIB, 8 * GIB, "over 4 MiB of settings; remove those"),
     "git's settings": Limit(git_config_entries, 99_000, 2_000_000, "over 100000 settings; remove those"),
     "your git's config": Limit(own_git_config_size, 4 * MIB - KIB, 6 * MIB, "config is over 4 MiB; shorten"),
-    "your git's settings": Limit(own_git_config_entries, 99_000, 100_500, "has over 100000 settings; shorten"),
+    "your git's settings": Limit(own_git_config_entries, 99_000, 100_500, "over 100000 settings; shorten"),
     "your git's includes": Limit(own_git_includes, 100, 101, TOO_MANY_INCLUDES),
     "your git's levels": Limit(own_git_include_levels, 10, 11, TOO_MANY_INCLUDES),
     "ssh's config": Limit(ssh_config_size, 4 * MIB - KIB, 6 * MIB, TOO_MUCH_SSH),
@@ -234,7 +234,7 @@ LIMITS = {
     "ssh's loops": Limit(ssh_loops, 0, 6, TOO_MUCH_SSH),
     "network.ca_file": Limit(ca_file_size, 8 * MIB, 8 * GIB, "ca.pem is over 8 MiB; keep only the"),
     "your own roots": Limit(own_roots_size, 8 * MIB, 8 * GIB, "not trusted inside, since it is over 8 MiB"),
-    "a .env": Limit(dotenv_size, MIB, 8 * GIB, "is over 1 MiB, so sandbox.env lets in none of its names"),
+    "a .env": Limit(dotenv_size, MIB, 8 * GIB, "over 1024 KiB, so sandbox.env lets in none of its names"),
     "guarded files": Limit(guarded_files, 4096, 20_000, TOO_MANY_FILES),
     "levels of folders": Limit(folder_depth, 128, 500, "too deep to be searched, at over 128 levels"),
 }
