@@ -67,5 +67,5 @@ def test_a_disk_that_is_really_full(world):
 @pytest.mark.parametrize("name", ["helper", "gateway", "service", "database"])
 def test_a_short_soak_leaks_nothing(name):
     with staged(name) as scene:
-        first, last = soak.soak(scene, mints=21, window=4)
+        first, last = soak.soak(scene, mints=29, window=4)
     assert not soak.growth(first, last), (first, last)

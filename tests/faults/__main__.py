@@ -57,7 +57,7 @@ def answers(scene: Scene, options: Options) -> None:
 
 
 def long_soak(scene: Scene, options: Options) -> None:
-    first, last = soak.soak(scene, options.mints, min(200, options.mints // 3))
+    first, last = soak.soak(scene, options.mints, min(200, options.mints // soak.WINDOWS_LEAST))
     print(f"  {options.mints} mints; resident: {first.resident_kib} KiB, then {last.resident_kib}")
     for role, (size, fds) in first.least.items():
         print(f"  {role}: {size} bytes and {fds} descriptors, then %d and %d" % last.least[role])
@@ -90,7 +90,7 @@ def main() -> int:
     parser.add_argument("--scene", action="append", choices=SCENES, help="repeatable; default: all")
     parser.add_argument("--most", type=at_least(1), help="plays for each sweep; default: one for each step")
     parser.add_argument("--openssl", type=at_least(1), default=200, help="the same for OpenSSL's allocations")
-    parser.add_argument("--mints", type=at_least(3), default=10_000, help="of the soak")
+    parser.add_argument("--mints", type=at_least(soak.WINDOWS_LEAST), default=10_000, help="of the soak")
     options = parser.parse_args()
     failed = 0
     for part, name in itertools.product(options.part or PARTS, options.scene or SCENES):

@@ -52,7 +52,8 @@ class Injector:
             "LD_PRELOAD": str(library),
             "INJECT_PAGE": str(file),
             "ASAN_OPTIONS": "verify_asan_link_order=0",
-            "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",  # What it caches would count as in use.
+            # What glibc caches would count as in use, and so would the arena of each further thread.
+            "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1",
         }
 
     def take_pids(self) -> list[int]:

@@ -16,7 +16,9 @@ from faults.serving import ServiceScene
 from harness.processes import descendants
 from harness.world import wait_until
 
-SLACK_BYTES = 4096  # The allocator rounds a block up by chance.
+SLACK_BYTES = 4096  # The allocator rounds a block up by chance, and threads may overlap for the first time.
+FIRST_WINDOWS = 3
+WINDOWS_LEAST = FIRST_WINDOWS + 2  # One warms up, and one is the last.
 LAST_WINDOWS_MOST = 20
 
 
@@ -33,6 +35,14 @@ def _resident_kib(leader: int) -> int:
             status = Path(f"/proc/{pid}/status").read_text()
             total += sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", status)))
     return total
+
+
+def _highest(windows: list[Held]) -> Held:
+    least: dict[str, tuple[int, int]] = {}
+    for role in windows[0].least:
+        sizes, fds = zip(*(each.least[role] for each in windows))
+        least[role] = (max(sizes), max(fds))
+    return Held(least, max(each.resident_kib for each in windows))
 
 
 def _has_signed_its_log(scene: ServiceScene) -> bool:
@@ -70,7 +80,7 @@ def _run_minter(scene: RunScene) -> Iterator[Callable[[], object]]:
 
 
 def soak(scene: Scene, mints: int, window: int) -> tuple[Held, Held]:
-    """Measures over the second `window` mints, and over the last."""
+    """Measures over a few windows of mints after the first, and over the last."""
     forge = scene.forge
     scene.take_tokens()
     assert isinstance(scene, (RunScene, ServiceScene))
@@ -89,8 +99,9 @@ def soak(scene: Scene, mints: int, window: int) -> tuple[Held, Held]:
             return Held(scene.injector.least_held(lambda: repeat(window)), _resident_kib(scene.leader))
 
         repeat(window)
-        first = measure()
-        repeat(mints - 3 * window)
+        # Now and then a window has a write while no client is connected, and so reads low.
+        first = _highest([measure() for _ in range(FIRST_WINDOWS)])
+        repeat(mints - WINDOWS_LEAST * window)
         # All through a window, a revocation may happen to be under way. A leak would be there in each.
         for _ in range(LAST_WINDOWS_MOST):
             if not growth(first, last := measure()):
