@@ -97,8 +97,14 @@ def head_fields(world, count):
 def connections(world, count):
     """Asks on the last one, or on the first that is too many."""
     script = f"""
-held = [socket.create_connection(proxy) for _ in range({count})]
-send(held[min({count} - 1, 2048)], b"GET http://other.test/ HTTP/1.1\\r\\n\\r\\n")
+held = [socket.create_connection(proxy) for _ in range(min({count}, 2049))]
+asking = held[-1]
+for _ in range({count} - len(held)):
+    try:
+        held.append(socket.create_connection(proxy))
+    except ConnectionResetError:
+        pass  # Those far over the limit are reset, at times before connect returns.
+send(asking, b"GET http://other.test/ HTTP/1.1\\r\\n\\r\\n")
 """
     return python(world, script)
 
